@@ -1,0 +1,25 @@
+"""Satisficing and social reinforcement learning. Importing it registers the environments."""
+
+from importlib import import_module
+from typing import Any
+
+from satisficing_rl import envs as envs
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that making an environment does not import Numba or xarray.
+_HOMES = {
+    "run": "experiments.runner",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Worlds as tables, and their Gymnasium, vector and PettingZoo views."""
