@@ -9,6 +9,10 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that making an environment does not import Numba or xarray.
 _HOMES = {
+    "World": "envs.world",
+    "TableEnv": "envs.table_env",
+    "best_return": "envs.solver",
+    "solve": "envs.solver",
     "run": "experiments.runner",
 }
 __all__ = sorted(_HOMES)

@@ -1,0 +1,145 @@
+"""The rules of movement on a map, and the table that they give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from satisficing_rl import checks
+from satisficing_rl.envs.maps import MAX_SIDE, Map
+from satisficing_rl.envs.world import World, check_size
+
+MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])
+"""Each action's (row, column) step: up, right, down, left, then the diagonals from up-right."""
+
+_CLOCKWISE = {4: [0, 1, 2, 3], 8: [0, 4, 1, 5, 2, 6, 3, 7]}
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A map and its rules. `GridWorld` describes each rule."""
+
+    map: Map
+    moves: int = 4
+    wind: Sequence[int] | None = None
+    gusts: float = 0.0
+    slip: float = 0.0
+    step_cost: float = 0.0
+    edge_cost: float = 0.0
+    reward_noise: float = 0.0
+
+    def __post_init__(self) -> None:
+        if checks.whole_number("moves", self.moves) not in _CLOCKWISE:
+            raise ValueError(f"moves must be 4 or 8, not {self.moves}")
+        checked = {
+            "gusts": checks.number("gusts", self.gusts, 0, 1),
+            "slip": checks.number("slip", self.slip, 0, 1),
+            "step_cost": checks.number("step_cost", self.step_cost),
+            "edge_cost": checks.number("edge_cost", self.edge_cost),
+            "reward_noise": checks.number("reward_noise", self.reward_noise, 0),
+        }
+        if self.wind is not None:
+            winds = listed("wind", self.wind, self.map.walls.shape[1], "column")
+            strengths = [checks.whole_number("wind", each, -MAX_SIDE, MAX_SIDE) for each in winds]
+            object.__setattr__(self, "wind", tuple(strengths))
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if self.gusts and not self.column_wind.any():
+            raise ValueError("gusts vary the wind, but this world has no wind")
+
+    @property
+    def column_wind(self) -> NDArray[np.int64]:
+        """How many cells the wind pushes down in each column."""
+        return np.array(self.wind or [0] * self.map.walls.shape[1])
+
+    def table(self) -> World:
+        """Work out every outcome, and check that every goal can be reached."""
+        n_states = self.map.walls.size
+        chances = list(product(_spread(self.slip), _spread(self.gusts)))
+        shape = (n_states, self.moves, len(chances))
+        check_size(*shape)
+
+        next_state, off_edge = np.empty(shape, np.int64), np.empty(shape, np.bool_)
+        ring = _CLOCKWISE[self.moves]
+        for outcome, ((turn, _), (gust, _)) in enumerate(chances):
+            taken = [ring[(ring.index(action) + turn) % self.moves] for action in range(self.moves)]
+            next_state[..., outcome], off_edge[..., outcome] = self._land(MOVES[taken], gust)
+
+        is_goal, prize = np.zeros(n_states, np.bool_), np.zeros(n_states)
+        is_goal[list(self.map.goals)] = True
+        prize[list(self.map.goals)] = list(self.map.goals.values())
+        terminated = is_goal[next_state]
+        reward = prize[next_state] - self.step_cost - self.edge_cost * off_edge
+        noise = self.reward_noise * terminated
+
+        # No step starts from a goal or a wall. As in Gymnasium's toy text, they absorb.
+        ends = np.flatnonzero(is_goal | self.map.walls.ravel())
+        next_state[ends] = ends[:, None, None]
+        terminated[ends], reward[ends], noise[ends] = True, 0, 0
+
+        self._check_goals_in_reach(next_state)
+        start = np.zeros(n_states)
+        start[self.map.starts] = 1 / len(self.map.starts)
+        probability = np.broadcast_to([slip * gust for (_, slip), (_, gust) in chances], shape)
+        return World(probability, next_state, reward, noise, terminated, start)
+
+    def _land(
+        self, steps: NDArray[np.int64], gust: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """Where each step from each state ends, and whether it ended off the grid."""
+        walls = self.map.walls
+        height, width = walls.shape
+
+        def nearest_cell(row: NDArray[np.int64], column: NDArray[np.int64]) -> NDArray[np.int64]:
+            return row.clip(0, height - 1) * width + column.clip(0, width - 1)
+
+        row, column = np.divmod(np.arange(walls.size)[:, None], width)
+        push = self.column_wind[column]
+        push += gust * np.sign(push)
+        free = ~walls.take(nearest_cell(row + steps[:, 0], column + steps[:, 1]))
+        row, column = row + free * steps[:, 0], column + free * steps[:, 1]
+
+        # The wind carries the agent as far as the next wall in its column.
+        rows, far = np.arange(height)[:, None], 3 * MAX_SIDE
+        ceiling = np.maximum.accumulate(np.where(walls, rows + 1, -far))
+        floor = np.minimum.accumulate(np.where(walls, rows - 1, far)[::-1])[::-1]
+        cell = nearest_cell(row, column)
+        row = (row + push).clip(ceiling.take(cell), floor.take(cell))
+        off_edge = (row < 0) | (row >= height) | (column < 0) | (column >= width)
+        return nearest_cell(row, column), off_edge
+
+    def _check_goals_in_reach(self, next_state: NDArray[np.int64]) -> None:
+        successors, count = next_state.ravel().data, next_state[0].size
+        reached, unexplored = set(self.map.starts), list(self.map.starts)
+        while unexplored:
+            first = unexplored.pop() * count
+            for state in successors[first : first + count]:
+                if state not in reached:
+                    reached.add(state)
+                    unexplored.append(state)
+        for state, reward in self.map.goals.items():
+            if state not in reached:
+                raise ValueError(
+                    f"The goal {reward:g} at {self.map.place(state)} is unreachable from the start"
+                )
+
+
+def listed(name: str, values: object, count: int | None, each: str) -> list[object]:
+    """Return `values` as a list, if it is a sequence with one value for each of `count` things."""
+    items = values.tolist() if isinstance(values, np.ndarray) else values
+    if not isinstance(items, Sequence) or isinstance(items, str | bytes):
+        raise TypeError(f"{name} must be a list with one value for each {each}, not {values!r}")
+    if not items or count not in (None, len(items)):
+        raise ValueError(
+            f"{name} must have one value for each {each}: {count or 'one or more'}, "
+            f"not {len(items)}"
+        )
+    return list(items)
+
+
+def _spread(chance: float) -> list[tuple[int, float]]:
+    """(offset, probability) of a quantity that is off by one, either way, with this chance."""
+    offsets = [(0, 1 - chance), (-1, chance / 2), (1, chance / 2)]
+    return [(offset, probability) for offset, probability in offsets if probability > 0]

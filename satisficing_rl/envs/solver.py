@@ -1,0 +1,92 @@
+"""The best that any policy can do, by backward induction on the table."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from satisficing_rl.envs.tabular import table_of
+from satisficing_rl.envs.world import World
+
+MAX_SWEEPS = 100_000
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Expected undiscounted returns of the best play, with the whole step limit still to use.
+
+    Attributes:
+        best_return: From the start.
+        values: From each state.
+        q: From each state and action.
+        policy: A best action in each state. Of equally good ones, it is the one that earns its
+            return soonest. Where the step limit binds, as on FrozenLake, the best action changes
+            as time runs out, and keeping to `policy` earns a little less than `best_return`.
+    """
+
+    best_return: float
+    values: NDArray[np.float64]
+    q: NDArray[np.float64]
+    policy: NDArray[np.int64]
+
+
+def best_return(env: gym.Env[Any, Any]) -> float:
+    """The best expected undiscounted return that can be had within the step limit of `env`."""
+    world, limit = _table(env)
+    _, values = deque(_sweeps(world, limit), maxlen=1).pop()
+    return float(world.start @ values)
+
+
+def solve(env: gym.Env[Any, Any]) -> Solution:
+    """The best return of `env`, with the values and a policy behind it."""
+    world, limit = _table(env)
+    states, policy = np.arange(world.n_states), np.zeros(world.n_states, np.int64)
+    for q, values in _sweeps(world, limit):
+        # Without a discount, dawdling ties with progress. So an action is kept until it is beaten.
+        beaten = np.flatnonzero(values - q[policy, states] > 16 * _ROUNDING * abs(values))
+        policy[beaten] = q[:, beaten].argmax(axis=0)
+    return Solution(float(world.start @ values), values, q.T.copy(), policy)
+
+
+def _table(env: gym.Env[Any, Any]) -> tuple[World, int | None]:
+    if (table := table_of(env)) is None:
+        raise ValueError(
+            f"Cannot solve {env}, because its table of outcomes is not known. The solver takes "
+            "this library's environments, FrozenLake, CliffWalking and Taxi as gym.make returns "
+            'them: without further wrappers, subclasses, a fickle passenger or render_mode="human"'
+        )
+    return table
+
+
+def _sweeps(
+    world: World, limit: int | None
+) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+    """Yield Q[action, state] and V with 1, 2, ... steps left, up to the limit or until V settles.
+
+    Q_k(s,a) = Σ p (r + V_k−1(s')), with V_0 = 0, V_k = max Q_k, and V(s') = 0 on termination.
+    """
+    expected_reward = (world.probability * world.reward).sum(axis=-1).T.copy()
+    goes_on = (world.probability * ~world.terminated).swapaxes(0, 1).ravel()
+    row_starts = np.arange(0, goes_on.size + 1, world.n_outcomes)
+    transitions = csr_array(
+        (goes_on, world.next_state.swapaxes(0, 1).flatten(), row_starts),
+        shape=(expected_reward.size, world.n_states),
+    )
+    values = np.zeros(world.n_states)
+    for steps_left in range(1, MAX_SWEEPS + 1):
+        q = (transitions @ values).reshape(expected_reward.shape)
+        q += expected_reward
+        previous, values = values, q.max(axis=0)
+        yield q, values
+        if steps_left == limit or (abs(values - previous) <= _ROUNDING * abs(values)).all():
+            return
+    raise ValueError(
+        f"The best return still changes after {MAX_SWEEPS:,} steps, and may be unbounded. "
+        f"Make the environment with max_episode_steps of at most {MAX_SWEEPS:,}"
+    )
