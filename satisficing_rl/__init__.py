@@ -13,6 +13,7 @@ _HOMES = {
     "TableEnv": "envs.table_env",
     "best_return": "envs.solver",
     "solve": "envs.solver",
+    "load_results": "experiments.storage",
     "run": "experiments.runner",
 }
 __all__ = sorted(_HOMES)
