@@ -9,6 +9,11 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that making an environment does not import Numba or xarray.
 _HOMES = {
+    "BinObservations": "envs.binning",
+    "make_parallel": "envs.copies",
+    "plot_policy": "envs.plots",
+    "plot_values": "envs.plots",
+    "plot_visits": "envs.plots",
     "World": "envs.world",
     "TableEnv": "envs.table_env",
     "best_return": "envs.solver",
