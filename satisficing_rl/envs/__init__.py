@@ -3,11 +3,11 @@
 from typing import Any
 
 import gymnasium as gym
+import pettingzoo
 
 _CLASSIC_WIND = (0, 0, 0, -1, -1, -1, -2, -2, -1, 0)
 _CLASSIC = {"wind": _CLASSIC_WIND, "moves": 4, "goal_reward": 0, "step_cost": 1, "edge_cost": 0}
 
-# id: (class in catalog.py, step limit, arguments)
 ENVIRONMENTS: dict[str, tuple[str, int | None, dict[str, Any]]] = {
     "SuboptimaWorld-v0": ("SuboptimaWorld", 1000, {}),
     "WindyGridworld-v0": ("WindyGridworld", 80, {}),
@@ -15,14 +15,24 @@ ENVIRONMENTS: dict[str, tuple[str, int | None, dict[str, Any]]] = {
     "GridWorld-v0": ("GridWorld", 1000, {}),
     "BernoulliBandit-v0": ("BernoulliBandit", None, {}),
 }
+"""Each id's class in `catalog`, its step limit and its arguments."""
 
-for _id, (_name, _limit, _arguments) in ENVIRONMENTS.items():
+
+def _register(env_id: str, name: str, limit: int | None, arguments: dict[str, Any]) -> None:
     gym.register(
-        _id,
-        entry_point=f"{__name__}.catalog:{_name}",
-        max_episode_steps=_limit,
-        kwargs=_arguments,
-        # The environments make these two wrappers' checks themselves, in less time.
+        env_id,
+        entry_point=f"{__name__}.catalog:{name}",
+        vector_entry_point=f"{__name__}.entry_points:Vector{name}",
+        max_episode_steps=limit,
+        kwargs=arguments,
+        # The environments check calls themselves, in far less time than these two wrappers take.
         order_enforce=False,
         disable_env_checker=True,
     )
+    home, kwargs = f"{__name__}.entry_points", {"env_id": env_id}
+    pettingzoo.register("parallel", env_id, f"{home}:parallel", max_cycles=limit, kwargs=kwargs)
+    pettingzoo.register("aec", env_id, f"{home}:aec", max_cycles=limit, kwargs=kwargs)
+
+
+for _id, _entry in ENVIRONMENTS.items():
+    _register(_id, *_entry)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from satisficing_rl import checks
 from satisficing_rl.envs.grid import Grid, listed
 from satisficing_rl.envs.maps import MAX_SIDE, Description, Map, read_map, read_world_file
+from satisficing_rl.envs.rendering import Painter
 from satisficing_rl.envs.table_env import GridEnv, TableEnv
 from satisficing_rl.envs.world import World
 
@@ -162,3 +164,9 @@ class BernoulliBandit(TableEnv):
             start=np.ones(1),
         )
         super().__init__(world, render_mode)
+
+    @cached_property
+    def painter(self) -> Painter:
+        """The agent, then each arm with its chance of paying."""
+        arms = dict(enumerate(self.world.probability[0, :, 0].round(3).tolist(), start=1))
+        return Painter(Map(np.zeros((1, len(arms) + 1), np.bool_), arms, starts=[0]))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,9 @@ class Grid:
             object.__setattr__(self, name, value)
         if self.gusts and not self.column_wind.any():
             raise ValueError("gusts vary the wind, but this world has no wind")
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Grid":
+        return self
 
     @property
     def column_wind(self) -> NDArray[np.int64]:
@@ -126,7 +130,7 @@ class Grid:
                 )
 
 
-def listed(name: str, values: object, count: int | None, each: str) -> list[object]:
+def listed(name: str, values: object, count: int | None, each: str) -> list[Any]:
     """Return `values` as a list, if it is a sequence with one value for each of `count` things."""
     items = values.tolist() if isinstance(values, np.ndarray) else values
     if not isinstance(items, Sequence) or isinstance(items, str | bytes):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from satisficing_rl.envs.toy_text import Transitions, transitions_of
 from satisficing_rl.envs.world import World
 
 _normal_quantile = NormalDist().inv_cdf
@@ -41,9 +42,54 @@ class Lookup:
         self.reward: Any = world.reward.ravel().data
         self.reward_noise: Any = world.reward_noise.ravel().data
         self.terminated: Any = world.terminated.ravel().data
+        self._transitions: Transitions = {}
+
+    def transitions(self) -> Transitions:
+        """The table as toy text's `P`, made on first use."""
+        self._transitions = self._transitions or transitions_of(self.world)
+        return self._transitions
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Lookup, (self.world,)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Lookup":
         return self
+
+
+class Streams:
+    """One generator for each copy of a vector environment, read ahead in blocks."""
+
+    def __init__(self, count: int) -> None:
+        self._generators: list[Any] = [None] * count
+        # An odd length keeps the copies' numbers from competing for the same cache lines.
+        length = min(max(2**21 // count, 64), 2048) + 9
+        self._numbers = np.empty((count, length))
+        self._ends = np.arange(1, count + 1) * length
+        self._next = self._ends.copy()
+        self._draws_left = 0
+
+    def seed(self, copy: int, seed: int | None) -> None:
+        """Start a copy's stream anew if it is given a seed or has none, as `Env.reset` does."""
+        if seed is not None or self._generators[copy] is None:
+            self._generators[copy] = np.random.default_rng(seed)
+            self._next[copy], self._draws_left = self._ends[copy], 0
+
+    def draw(self, copies: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
+        """The next number of each of these copies."""
+        if not self._draws_left:
+            self._refill()
+        self._draws_left -= 1
+        numbers = self._numbers.take(self._next[copies])
+        self._next[copies] += 1
+        return numbers
+
+    def _refill(self) -> None:
+        length = self._numbers.shape[1]
+        unread = self._ends - self._next
+        low = np.flatnonzero(unread < length // 8)
+        for copy, kept in zip(low.tolist(), unread[low].tolist(), strict=True):
+            block = self._numbers[copy]
+            block[:kept] = block[length - kept :]
+            self._generators[copy].random(out=block[kept:])
+        self._next[low] = self._ends[low] - length
+        self._draws_left = int((self._ends - self._next).min())

@@ -1,0 +1,197 @@
+"""The PettingZoo view: each agent has its own environment, and finishes in its own time."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache, reduce
+from operator import index
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from satisficing_rl import checks
+from satisficing_rl.envs import rendering
+from satisficing_rl.envs.grid import listed
+
+Env = gym.Env[Any, Any]
+ByAgent = dict[str, Any]
+
+# PettingZoo wants NumPy integers, which are quicker to look up than to make.
+_int64 = lru_cache(maxsize=2**16)(np.int64)
+
+
+class ParallelCopies(ParallelEnv[str, Any, Any]):
+    """Agents named "agent_0", "agent_1", ..., each in its own Gymnasium environment.
+
+    An agent is reported on its last step and then leaves `agents`.
+
+    Attributes:
+        envs: Each agent's environment, by name.
+        max_cycles: The step limit, or None.
+    """
+
+    def __init__(self, envs: Sequence[Env], max_cycles: int | None, window: bool) -> None:
+        for env in envs:
+            if not isinstance(env, gym.Env):
+                raise TypeError(f"Each agent needs a Gymnasium environment, not {env!r}")
+        if len({id(env.unwrapped) for env in envs}) < len(envs):
+            raise ValueError("Each agent needs its own environment, but two are the same object")
+        self.max_cycles = None
+        if max_cycles not in (None, -1):
+            self.max_cycles = checks.whole_number("max_cycles", max_cycles, 1)
+        self.envs = {f"agent_{number}": env for number, env in enumerate(envs)}
+        self.possible_agents, self.agents = list(self.envs), []
+        first = envs[0]
+        self.metadata = first.metadata | {"name": first.spec.id if first.spec else str(first)}
+        self.render_mode = "human" if window else first.render_mode
+
+        self._window, self._cycles = window, 0
+        self._seeds: dict[str, int] = {}
+        self._latest: ByAgent = {}
+        # The actions that every agent has, for a quick check of a whole step.
+        self._common_actions = frozenset(reduce(_overlap, map(_actions, envs)))
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.envs[agent].observation_space
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.envs[agent].action_space
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        """Start an episode for everyone, or for the names in `options["agents"]`.
+
+        Other options go to the environments. Each agent's seed is derived from `seed`, and does
+        not depend on who else is present.
+        """
+        options = dict(options or {})
+        present = self._present(options.pop("agents")) if "agents" in options else list(self.envs)
+        if seed is not None:
+            sequence = np.random.SeedSequence(checks.whole_number("seed", seed))
+            seeds = sequence.generate_state(len(self.envs), np.uint64).tolist()
+            self._seeds = dict(zip(self.envs, seeds, strict=True))
+        observations, infos = {}, {}
+        for agent in present:
+            own_seed = self._seeds.pop(agent, None)
+            seen, infos[agent] = self.envs[agent].reset(seed=own_seed, options=options or None)
+            observations[agent] = _int64(seen) if type(seen) is int else seen
+        self.agents, self._cycles, self._latest = present, 0, observations.copy()
+        if self._window:
+            self.render()
+        return observations, infos
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """Step each agent in `agents`. Actions of agents that have finished are ignored."""
+        agents, envs, common = self.agents, self.envs, self._common_actions
+        try:
+            for agent in agents:
+                if index(actions[agent]) not in common:
+                    raise LookupError
+            suspect = len(actions) != len(agents) or not agents
+        except (LookupError, TypeError):
+            suspect = True
+        if suspect:
+            self._check(actions)
+
+        self._cycles += 1
+        out_of_time = self.max_cycles is not None and self._cycles >= self.max_cycles
+        observations, rewards, terminations, truncations, infos = {}, {}, {}, {}, {}
+        latest, playing = self._latest, []
+        for agent in agents:
+            seen, rewards[agent], ended, cut, infos[agent] = envs[agent].step(actions[agent])
+            observations[agent] = latest[agent] = _int64(seen) if type(seen) is int else seen
+            if ended or cut or out_of_time:
+                terminations[agent], truncations[agent] = bool(ended), bool(cut or out_of_time)
+            else:
+                terminations[agent] = truncations[agent] = False
+                playing.append(agent)
+        self.agents = playing
+        if self._window:
+            self.render()
+        return observations, rewards, terminations, truncations, infos
+
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        """For each agent in turn: 1 if it takes part in the episode, then its last observation."""
+        bounds = [_bounds(env.observation_space) for env in self.envs.values()]
+        low = np.concatenate([np.r_[0, np.minimum(low, 0)] for low, _ in bounds])
+        high = np.concatenate([np.r_[1, np.maximum(high, 1)] for _, high in bounds])
+        return spaces.Box(low.astype(np.float64), high.astype(np.float64), dtype=np.float64)
+
+    def state(self) -> NDArray[np.float64]:
+        """Everyone's last observation, as `state_space` lays it out. Absent agents have zeros."""
+        parts: list[Any] = []
+        for agent, env in self.envs.items():
+            space = env.observation_space
+            if agent not in self._latest:
+                parts += [[0], np.zeros_like(_bounds(space)[0])]
+            elif isinstance(space, spaces.Discrete):
+                parts += [[1], [self._latest[agent]]]
+            else:
+                parts += [[1], spaces.flatten(space, self._latest[agent])]
+        return np.concatenate(parts, dtype=np.float64)
+
+    def render(self) -> Any:
+        """The frames of the agents in this episode, as one text or one image."""
+        if not self._latest:
+            raise ResetNeeded("Call reset before render")
+        frames: ByAgent = {agent: self.envs[agent].render() for agent in self._latest}
+        if self.render_mode == "ansi":
+            return "\n".join(f"{agent}\n{frame}" for agent, frame in frames.items())
+        if self._window:
+            return rendering.show(rendering.tile(list(frames.values())), self.metadata)
+        return rendering.tile(list(frames.values())) if self.render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        for env in self.envs.values():
+            env.close()
+        if self._window:
+            rendering.close_window()
+
+    def _present(self, names: object) -> list[str]:
+        chosen = listed('options["agents"]', names, None, "agent present")
+        self._check_names(chosen)
+        wanted = set(chosen)
+        return [agent for agent in self.envs if agent in wanted]
+
+    def _check_names(self, names: Iterable[Any]) -> None:
+        for name in names:
+            if name not in self.envs:
+                last = self.possible_agents[-1]
+                raise ValueError(f"Unknown agent {name!r}: the agents are agent_0 to {last}")
+
+    def _check(self, actions: ByAgent) -> None:
+        """Refuse a faulty step before any agent has moved."""
+        if not isinstance(actions, Mapping):
+            raise TypeError(f"actions must be a dict from agent to action, not {actions!r}")
+        if not self._latest or (actions and not self.agents):
+            raise ResetNeeded("No agent is playing: call reset before step")
+        self._check_names(actions)
+        for agent in self.agents:
+            if agent not in actions:
+                raise ValueError(f"There is no action for {agent}, which is still playing")
+            space = self.action_space(agent)
+            if isinstance(space, spaces.Discrete) and actions[agent] not in space:
+                raise ValueError(f"The action of {agent}, {actions[agent]!r}, is not in {space}")
+
+
+def _actions(env: Env) -> range:
+    space = env.action_space
+    if isinstance(space, spaces.Discrete):
+        return range(space.start, space.start + min(space.n, 4096))
+    return range(0)
+
+
+def _overlap(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
+def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
+    if isinstance(space, spaces.Discrete):
+        return [space.start], [space.start + space.n - 1]
+    box: Any = spaces.flatten_space(space)
+    return box.low, box.high

@@ -1,0 +1,130 @@
+"""A map as text, as an image and in a window. Images need nothing but NumPy."""
+
+import math
+import sys
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.error import DependencyNotInstalled
+from numpy.typing import NDArray
+
+from satisficing_rl.envs.maps import Map
+
+Image = NDArray[np.uint8]
+
+_FLOOR, _WALL, _LINE, _INK = (250, 250, 247), (60, 64, 72), (215, 215, 210), (30, 30, 30)
+_GAIN, _LOSS, _WIND, _AGENT = (0, 158, 115), (213, 94, 0), (86, 180, 233), (0, 90, 170)
+
+# Five rows of three pixels. Each row is one octal digit.
+_GLYPHS = {
+    "0": "75557", "1": "26227", "2": "71747", "3": "71717", "4": "55711", "5": "74717",
+    "6": "74757", "7": "71111", "8": "75757", "9": "75717", ".": "00002", "-": "00700",
+    "+": "02720", "e": "74747", "S": "34216", "P": "65644", "v": "22272", "^": "27222",
+}  # fmt: skip
+
+
+class Painter:
+    """Draws one map, with the agent on it and the wind of each column beneath it."""
+
+    def __init__(self, layout: Map, wind: Sequence[int] = ()) -> None:
+        self._map, self._wind = layout, wind if any(wind) else ()
+        self._width = layout.walls.shape[1]
+        self._pixels = min(max(640 // max(layout.walls.shape), 2), 48)
+        self._labels = {state: f"{reward:g}" for state, reward in layout.goals.items()}
+        self._labels |= dict.fromkeys(layout.starts, "S")
+        if layout.probe is not None:
+            self._labels[layout.probe] = "P"
+        for place, push in enumerate(self._wind, start=layout.walls.size):
+            self._labels[place] = f"{'v' if push > 0 else '^'}{abs(push)}" if push else ""
+
+    def text(self, state: int) -> str:
+        cells = ["#" if wall else "." for wall in self._map.walls.flat] + [""] * len(self._wind)
+        for place, label in (self._labels | {state: "@"}).items():
+            cells[place] = label
+        pad = max(map(len, self._labels.values()))
+        rows = (cells[first : first + self._width] for first in range(0, len(cells), self._width))
+        return "".join(" ".join(cell.rjust(pad) for cell in row).rstrip() + "\n" for row in rows)
+
+    def image(self, state: int) -> Image:
+        image = self._background.copy()
+        offsets = np.linspace(-1, 1, 2 * self._pixels + 1)[1::2]
+        self._cell(image, state)[np.hypot(offsets, offsets[:, None]) < 0.72] = _AGENT
+        return image
+
+    @cached_property
+    def _background(self) -> Image:
+        colours = np.full((*self._map.walls.shape, 3), _FLOOR, np.uint8)
+        for column, push in enumerate(self._wind):
+            colours[:, column] = _tint(_WIND, 0.5 * abs(push) / max(map(abs, self._wind)))
+        colours[self._map.walls] = _WALL
+        largest = max(map(abs, self._map.goals.values()), default=0) or 1
+        for state, reward in self._map.goals.items():
+            share = 0.2 + 0.7 * abs(reward) / largest
+            colours[divmod(state, self._width)] = _tint(_LOSS if reward < 0 else _GAIN, share)
+        if self._wind:
+            colours = np.pad(colours, ((0, 1), (0, 0), (0, 0)), constant_values=_LINE[0])
+        image = colours.repeat(self._pixels, axis=0).repeat(self._pixels, axis=1)
+        if self._pixels >= 8:
+            image[:: self._pixels] = image[:, :: self._pixels] = _LINE
+            for place, label in self._labels.items():
+                _write(self._cell(image, place), label)
+        return image
+
+    def _cell(self, image: Image, place: int) -> Image:
+        top, left = (self._pixels * index for index in divmod(place, self._width))
+        return image[top : top + self._pixels, left : left + self._pixels]
+
+
+def tile(images: Sequence[Image]) -> Image:
+    """Lay images out row by row in a square, with a white gap between them."""
+    columns = math.isqrt(len(images) - 1) + 1
+    rows = math.ceil(len(images) / columns)
+    height, width = (max(image.shape[axis] for image in images) + 8 for axis in (0, 1))
+    sheet = np.full((rows * height, columns * width, 3), 255, np.uint8)
+    for number, image in enumerate(images):
+        top, left = number // columns * height + 4, number % columns * width + 4
+        sheet[top : top + image.shape[0], left : left + image.shape[1]] = image
+    return sheet
+
+
+def show(image: Image, metadata: dict[str, Any]) -> None:
+    """Put an image in the window, and wait for one frame."""
+    try:
+        import pygame
+    except ImportError as error:
+        raise DependencyNotInstalled(
+            "render_mode=\"human\" needs pygame-ce: pip install 'satisficing-rl[render]'"
+        ) from error
+    picture = pygame.surfarray.make_surface(image.swapaxes(0, 1))
+    window = pygame.display.get_surface()
+    if window is None or window.get_size() != picture.get_size():
+        window = pygame.display.set_mode(picture.get_size())
+        pygame.display.set_caption("satisficing-rl")
+    window.blit(picture, (0, 0))
+    pygame.event.pump()
+    pygame.display.flip()
+    time.sleep(1 / metadata.get("render_fps", 8))
+
+
+def close_window() -> None:
+    if pygame := sys.modules.get("pygame"):
+        pygame.display.quit()
+
+
+def _tint(colour: tuple[int, int, int], share: float) -> NDArray[np.float64]:
+    return share * np.array(colour) + (1 - share) * np.array(_FLOOR)
+
+
+def _write(cell: Image, label: str) -> None:
+    """Write a label in the middle of a cell, if it fits."""
+    side = len(cell)
+    if not label or not (scale := min((side - 2) // (4 * len(label)), max(side // 12, 1))):
+        return
+    rows = np.array([list(map(int, _GLYPHS[letter])) for letter in label]).T
+    ink = (rows[..., None] & [4, 2, 1, 0]).reshape(5, -1)[:, :-1] > 0
+    ink = ink.repeat(scale, axis=0).repeat(scale, axis=1)
+    top, left = ((side + 1 - length) // 2 for length in ink.shape)
+    cell[top : top + ink.shape[0], left : left + ink.shape[1]][ink] = _INK
