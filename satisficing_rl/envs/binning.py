@@ -15,7 +15,7 @@ MAX_CELLS = 10_000_000
 _UNBOUNDED = 1e30  # Some environments write the largest float32 for "no bound".
 
 
-class BinObservations(gym.ObservationWrapper[int, Any, Any], RecordConstructorArgs):
+class BinObservations(gym.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
     """Cut a `Box` observation space into equal cells, and observe the number of the cell.
 
     Cells are numbered with the last dimension changing fastest. A value outside the range falls
@@ -60,7 +60,7 @@ class BinObservations(gym.ObservationWrapper[int, Any, Any], RecordConstructorAr
 
 def _for_each(name: str, values: ArrayLike, box: gym.spaces.Box) -> list[Any]:
     if np.shape(values) not in ((), box.shape):
-        raise ValueError(f"{name} must be one value or have the shape {box.shape}, not {values}")
+        raise ValueError(f"{name} must be one value or have the shape {box.shape}, not {values!r}")
     return np.broadcast_to(values, box.shape).ravel().tolist()
 
 

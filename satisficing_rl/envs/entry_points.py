@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from pettingzoo import AECEnv
-from pettingzoo.utils import parallel_to_aec
+from pettingzoo.utils import AssertOutOfBoundsWrapper, parallel_to_aec
 
 from satisficing_rl.envs import catalog
 from satisficing_rl.envs.copies import make_parallel
@@ -36,4 +36,5 @@ def parallel(env_id: str, max_cycles: int | None = None, **kwargs: Any) -> Paral
 
 
 def aec(env_id: str, **kwargs: Any) -> AECEnv[str, Any, Any]:
-    return parallel_to_aec(parallel(env_id, **kwargs))
+    # A bad action is refused on its own turn, not when the last agent of the cycle has acted.
+    return AssertOutOfBoundsWrapper(parallel_to_aec(parallel(env_id, **kwargs)))

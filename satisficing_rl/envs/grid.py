@@ -76,7 +76,7 @@ class Grid:
         prize[list(self.map.goals)] = list(self.map.goals.values())
         terminated = is_goal[next_state]
         reward = prize[next_state] - self.step_cost - self.edge_cost * off_edge
-        noise = self.reward_noise * terminated
+        noise = np.where(terminated, self.reward_noise, 0.0)
 
         # No step starts from a goal or a wall. As in Gymnasium's toy text, they absorb.
         ends = np.flatnonzero(is_goal | self.map.walls.ravel())

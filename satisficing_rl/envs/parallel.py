@@ -1,7 +1,7 @@
 """The PettingZoo view: each agent has its own environment, and finishes in its own time."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache
 from operator import index
 from typing import Any
 
@@ -43,7 +43,8 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
         if max_cycles not in (None, -1):
             self.max_cycles = checks.whole_number("max_cycles", max_cycles, 1)
         self.envs = {f"agent_{number}": env for number, env in enumerate(envs)}
-        self.possible_agents, self.agents = list(self.envs), []
+        self.possible_agents = list(self.envs)
+        self.agents: list[str] = []
         first = envs[0]
         self.metadata = first.metadata | {"name": first.spec.id if first.spec else str(first)}
         self.render_mode = "human" if window else first.render_mode
@@ -52,7 +53,7 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
         self._seeds: dict[str, int] = {}
         self._latest: ByAgent = {}
         # The actions that every agent has, for a quick check of a whole step.
-        self._common_actions = frozenset(reduce(_overlap, map(_actions, envs)))
+        self._common_actions = frozenset.intersection(*map(frozenset, set(map(_actions, envs))))
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.envs[agent].observation_space
@@ -180,14 +181,11 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
 
 
 def _actions(env: Env) -> range:
+    """Some actions that are sure to be valid. Any other is checked against the space."""
     space = env.action_space
     if isinstance(space, spaces.Discrete):
         return range(space.start, space.start + min(space.n, 4096))
     return range(0)
-
-
-def _overlap(first: range, second: range) -> range:
-    return range(max(first.start, second.start), min(first.stop, second.stop))
 
 
 def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:

@@ -14,6 +14,8 @@ from satisficing_rl.envs.grid import MOVES, Grid
 from satisficing_rl.envs.table_env import GridEnv
 
 _MAX_LABELLED = 100
+# Light enough for arrows to show on it, and distinct from white floor and grey walls.
+_SHADES = ListedColormap(plt.get_cmap("YlOrRd")(np.linspace(0.08, 0.75, 256)))
 
 
 def plot_policy(env: gym.Env[Any, Any], q: ArrayLike, ax: Axes | None = None) -> Axes:
@@ -38,7 +40,7 @@ def plot_policy(env: gym.Env[Any, Any], q: ArrayLike, ax: Axes | None = None) ->
     down, right = 0.45 * (MOVES / np.hypot(*MOVES.T)[:, None])[actions].T
     ax = _draw_map(grid, ax)
     style: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1}
-    ax.quiver(columns, rows, right, down, width=0.05, headwidth=4, color="#005aaa", **style)
+    ax.quiver(columns, rows, right, down, width=0.05, headwidth=4, color="#10243e", **style)
     return ax
 
 
@@ -69,7 +71,7 @@ def plot_visits(env: gym.Env[Any, Any], visits: ArrayLike, ax: Axes | None = Non
         raise ValueError("visits must not be negative")
     totals = counts.sum(axis=1)
     scale = LogNorm(totals.min(where=totals > 0, initial=1), totals.max(initial=10))
-    return _shade(grid, totals, totals > 0, scale, "Visits", ax)
+    return _shade(grid, totals, (totals > 0) & ~grid.map.walls.ravel(), scale, "Visits", ax)
 
 
 def _grid(env: gym.Env[Any, Any]) -> Grid:
@@ -106,16 +108,19 @@ def _shade(
 ) -> Axes:
     ax = _draw_map(grid, ax)
     cells = np.where(shown, values, np.nan).reshape(grid.map.walls.shape)
-    ax.figure.colorbar(ax.imshow(cells, norm=scale, cmap="viridis"), ax=ax, label=label)
+    ax.figure.colorbar(ax.imshow(cells, norm=scale, cmap=_SHADES), ax=ax, label=label)
     return ax
 
 
 def _draw_map(grid: Grid, ax: Axes | None) -> Axes:
-    """Walls, goals, starts and wind."""
+    """Walls, goals, starts and wind, unless an earlier plot on these axes has drawn them."""
     ax = ax or plt.subplots(layout="constrained")[1]
+    if any(image.get_label() == "map" for image in ax.images):
+        return ax
     layout, width = grid.map, grid.map.walls.shape[1]
     kinds = np.where(layout.walls, 2, ~_floor(grid).reshape(layout.walls.shape))
-    ax.imshow(kinds, cmap=ListedColormap(["white", "#c7e9dd", "#3c4048"]), vmin=0, vmax=2)
+    colours = ListedColormap(["white", "#c7e9dd", "#3c4048"])
+    ax.imshow(kinds, cmap=colours, vmin=0, vmax=2, label="map")
     labels = {state: f"{reward:g}" for state, reward in layout.goals.items()}
     labels |= dict.fromkeys(layout.starts, "S")
     box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0, "alpha": 0.8}

@@ -17,7 +17,7 @@ _normal_quantile = NormalDist().inv_cdf
 
 
 def gaussian(uniform: float) -> float:
-    """The standard normal number for a uniform one from [0, 1)."""
+    """The standard normal number for a uniform one from [0, 1), by its quantile."""
     return _normal_quantile(uniform or 2.0**-54)
 
 
@@ -74,14 +74,24 @@ class Streams:
             self._generators[copy] = np.random.default_rng(seed)
             self._next[copy], self._draws_left = self._ends[copy], 0
 
-    def draw(self, copies: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
+    def draw_all(self) -> NDArray[np.float64]:
+        """The next number of every copy."""
+        self._reserve()
+        numbers = self._numbers.take(self._next)
+        self._next += 1
+        return numbers
+
+    def draw(self, copies: NDArray[np.intp]) -> NDArray[np.float64]:
         """The next number of each of these copies."""
+        self._reserve()
+        places = self._next[copies]
+        self._next[copies] = places + 1
+        return self._numbers.take(places)
+
+    def _reserve(self) -> None:
         if not self._draws_left:
             self._refill()
         self._draws_left -= 1
-        numbers = self._numbers.take(self._next[copies])
-        self._next[copies] += 1
-        return numbers
 
     def _refill(self) -> None:
         length = self._numbers.shape[1]

@@ -20,7 +20,7 @@ from satisficing_rl.envs.toy_text import Transitions
 from satisficing_rl.envs.world import World
 
 
-class TableEnv(gym.Env[int, int]):
+class TableEnv(gym.Env[Any, Any]):
     """Any `World` as a Gymnasium environment. An observation is the index of the state.
 
     Attributes:
@@ -79,9 +79,10 @@ class TableEnv(gym.Env[int, int]):
         if not 0 <= action < table.n_actions:
             raise self._refusal(action)
         if table.random:
-            first = outcome * table.n_outcomes
-            uniform = (self._np_random or self.np_random).random()
-            outcome = bisect(table.thresholds, uniform, first, first + table.n_outcomes - 1)
+            outcome *= table.n_outcomes
+            uniform = (self._np_random or self.np_random).random()  # The property is slow.
+            while uniform >= table.thresholds[outcome]:
+                outcome += 1
         reward = table.reward[outcome]
         if table.noisy and table.reward_noise[outcome]:
             reward += table.reward_noise[outcome] * gaussian(self.np_random.random())

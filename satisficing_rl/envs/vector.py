@@ -67,7 +67,7 @@ class TableVectorEnv(VectorEnv[States, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[States, dict[str, Any]]:
-        """Reset every copy, or those in `options["reset_mask"]`. An int seeds copy i with seed + i."""
+        """Reset every copy, or those in `options["reset_mask"]`. Copy i gets `seed + i`."""
         seeds, copies = self._seeds(seed), self._chosen(options or {})
         super().reset(seed=seeds[0])
         if self._table.draws and (seed is not None or self._rows is None):
@@ -87,14 +87,14 @@ class TableVectorEnv(VectorEnv[States, Any, Any]):
         outcomes = self._checked(actions) + self._rows
         if mode is AutoresetMode.DISABLED and np.count_nonzero(self._ended):
             raise ResetNeeded(
-                f"Copy {self._ended.argmax()} has ended: reset it with options={{'reset_mask': ...}}"
+                f"Copy {self._ended.argmax()} has ended: reset it with the option reset_mask"
             )
         self._clock += 1
         restarting = self._ended.nonzero()[0]
         outcomes[restarting] = table.restart_row
         self._deadlines[restarting] = self._clock + self._limit
         if table.random:
-            uniform = self._streams.draw()
+            uniform = self._streams.draw_all()
             outcomes = table.outcomes(outcomes, uniform)
 
         states, rewards = table.next_state.take(outcomes), table.reward.take(outcomes)
@@ -159,9 +159,8 @@ class TableVectorEnv(VectorEnv[States, Any, Any]):
             )
         whole = given.astype(np.int64, copy=False)
         # Read as unsigned, a negative action is the largest. argmax is quicker than max.
-        worst = whole.view(np.uint64).argmax()
-        if not 0 <= whole[worst] < self._table.n_actions:
-            last = self._table.n_actions - 1
+        worst, last = whole.view(np.uint64).argmax(), self._table.last_action
+        if not 0 <= whole.item(worst) <= last:
             raise ValueError(f"actions[{worst}] must be from 0 to {last}, not {given[worst]}")
         return whole
 
@@ -190,10 +189,11 @@ class _Table:
 
     def __init__(self, lookup: Lookup) -> None:
         world = lookup.world
-        self.n_actions, self._n_outcomes = world.n_actions, world.n_outcomes
+        # Numbers are kept as 0-d arrays, which NumPy need not convert at every step.
+        self.n_actions, self._n_outcomes = np.array(world.n_actions), np.array(world.n_outcomes)
         self.random, self.noisy = lookup.random, lookup.noisy
         self.draws, self.random_start = self.random or self.noisy, len(lookup.starts) > 1
-        self.restart_row = world.n_states * world.n_actions
+        self.last_action, self.restart_row = world.n_actions - 1, world.n_states * world.n_actions
         self._starts = np.array(lookup.starts)
         self._start_thresholds = np.array(lookup.start_thresholds)
 
@@ -208,7 +208,7 @@ class _Table:
         sums = with_restart(thresholds(world.probability), 1).reshape(-1, world.n_outcomes)
         # On a grid every row has the same chances, which then need no look-up.
         self._shared = bool((sums[:-1] == sums[0]).all())
-        self._thresholds = sums[0, :-1].tolist() if self._shared else list(sums.T[:-1].copy())
+        self._thresholds = [np.array(each) for each in (sums[0] if self._shared else sums.T)[:-1]]
 
     def outcomes(self, rows: States, uniform: NDArray[np.float64]) -> States:
         outcomes = rows * self._n_outcomes

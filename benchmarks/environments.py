@@ -1,0 +1,99 @@
+"""Stepping and importing the environments, against Gymnasium's FrozenLake."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import pettingzoo
+from timing import Comparison, Job, compare
+
+import satisficing_rl
+
+WORLD = "SuboptimaWorld-v0"
+COPIES = 1024
+
+# A label, our arguments, and whether the peer is slippery.
+VARIANTS: list[tuple[str, dict[str, Any], bool]] = [
+    ("", {}, False),
+    (", 201 × 201", {"size": 201}, False),
+    (", slip", {"slip": 0.1}, True),
+    (", reward noise", {"reward_noise": 1.0}, True),
+]
+
+
+def random_actions(*shape: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(4, size=shape)
+
+
+def single(env: gym.Env, steps: int) -> Job:
+    actions = random_actions(steps).tolist()
+    env.reset(seed=0)
+
+    def job() -> int:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+        return steps
+
+    return job
+
+
+def vector(envs: gym.vector.VectorEnv, steps: int) -> Job:
+    actions = list(random_actions(min(steps, 101), COPIES))
+    envs.reset(seed=0)
+
+    def job() -> int:
+        for step in range(steps):
+            envs.step(actions[step % len(actions)])
+        return steps * COPIES
+
+    return job
+
+
+def parallel(env: pettingzoo.ParallelEnv, steps: int) -> Job:
+    """Whole episodes, so that the time includes resets and the steps of the last few agents."""
+    actions = random_actions(steps + env.max_num_agents).tolist()
+    env.reset(seed=0)
+
+    def job() -> int:
+        taken, remaining = 0, iter(actions)
+        while taken < steps:
+            taken += len(env.agents)
+            env.step({agent: next(remaining) for agent in env.agents})
+            if not env.agents:
+                env.reset()
+        return taken
+
+    return job
+
+
+def process(code: str) -> Job:
+    def job() -> int:
+        subprocess.run([sys.executable, "-c", code], check=True)
+        return 1
+
+    return job
+
+
+def comparisons() -> Iterator[Comparison]:
+    for label, kwargs, slippery in VARIANTS:
+        lake = "FrozenLake-v1, slippery" if slippery else "FrozenLake-v1, not slippery"
+        peer = single(gym.make("FrozenLake-v1", is_slippery=slippery), 20_000)
+        ours = single(gym.make(WORLD, **kwargs), 200_000)
+        yield compare(f"gym.make(...).step{label}", ours, lake, peer, target=6)
+
+        for count in (4, 256):
+            ours = parallel(pettingzoo.make("parallel", WORLD, n_agents=count, **kwargs), 200_000)
+            yield compare(f"Parallel environment, {count} agents{label}", ours, lake, peer, 5)
+
+        peer = vector(gym.make_vec("FrozenLake-v1", COPIES, is_slippery=slippery), 20)
+        ours = vector(gym.make_vec(WORLD, COPIES, **kwargs), 10_000)
+        yield compare(f"gym.make_vec, 1,024 copies{label}", ours, f"{lake}, make_vec", peer, 400)
+
+    ours = process(f"import gymnasium, {satisficing_rl.__name__}; gymnasium.make({WORLD!r})")
+    peer_code = "import gymnasium, pettingzoo"
+    yield compare("Import and gym.make", ours, peer_code, process(peer_code), 1 / 1.5, repeats=7)

@@ -1,0 +1,128 @@
+"""The ecosystem's own checkers, on every registered environment, with warnings as errors."""
+
+import copy
+import pickle
+import subprocess
+import sys
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pettingzoo
+import pytest
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils.env_checker import check_env
+from pettingzoo import test as zoo
+
+from satisficing_rl.envs import ENVIRONMENTS
+from satisficing_rl.envs.table_env import TableEnv
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+STORMY = {"gusts": 0.5, "slip": 0.2, "reward_noise": 1}
+CASES = [(name, {}) for name in ENVIRONMENTS] + [("WindyGridworld-v0", STORMY)]
+every_environment = pytest.mark.parametrize(("name", "kwargs"), CASES)
+
+
+@pytest.fixture(autouse=True)
+def hidden_window(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setitem(TableEnv.metadata, "render_fps", 10_000)
+
+
+@every_environment
+def test_gymnasium(name, kwargs):
+    env = gym.make(name, **kwargs)
+    check_env(env.unwrapped)
+    again = gym.make(EnvSpec.from_json(env.spec.to_json()))
+    assert again.unwrapped.world.same_as(env.unwrapped.world)
+
+
+@every_environment
+def test_stable_baselines(name, kwargs):
+    checker = pytest.importorskip("stable_baselines3.common.env_checker")
+    checker.check_env(gym.make(name, render_mode="rgb_array", **kwargs), skip_render_check=False)
+
+
+@every_environment
+def test_pettingzoo(name, kwargs):
+    parallel = partial(pettingzoo.make, "parallel", name, **kwargs)
+    aec = partial(pettingzoo.make, "aec", name, **kwargs)
+    zoo.parallel_api_test(parallel())
+    zoo.parallel_seed_test(parallel)
+    zoo.api_test(aec(), num_cycles=200)
+    zoo.seed_test(aec)
+    zoo.state_test(aec(), parallel())
+    zoo.render_test(aec)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize(
+    ("make", "action"),
+    [
+        (gym.make, 1),
+        (partial(gym.make_vec, num_envs=3), [1, 1, 2]),
+        (partial(pettingzoo.make, "parallel", n_agents=2), {"agent_0": 1, "agent_1": 2}),
+    ],
+)
+def test_a_clone_carries_on_like_its_original(clone, make, action):
+    env = make("WindyGridworld-v0", render_mode="rgb_array", **STORMY)
+    env.reset(seed=1)
+    env.step(action)
+    env.render()
+    twin = clone(env)
+    for _ in range(5):
+        np.testing.assert_equal(twin.step(action), env.step(action))
+    np.testing.assert_equal(twin.render(), env.render())
+
+
+def test_spawned_workers_find_the_environments():
+    name = "satisficing_rl:SuboptimaWorld-v0"
+    envs = gym.vector.AsyncVectorEnv([partial(gym.make, name)], context="spawn")
+    envs.reset(seed=0)
+    assert envs.step([0])[0].tolist() == [31]
+    envs.close()
+
+
+def test_making_an_environment_loads_nothing_heavy():
+    code = """
+import sys, gymnasium, pettingzoo
+gymnasium.make("satisficing_rl:SuboptimaWorld-v0")
+gymnasium.make_vec("GridWorld-v0"), pettingzoo.make("aec", "WindyGridworld-v0")
+print({"numba", "xarray", "matplotlib", "torch", "scipy", "pygame"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_window_shows_the_image():
+    pygame = pytest.importorskip("pygame")
+    modes = ("human", "rgb_array")
+    window, image = (gym.make("WindyGridworld-v0", render_mode=mode) for mode in modes)
+    for env in (window, image):
+        env.reset()
+        env.step(1)
+    shown = pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1)
+    assert np.array_equal(shown, image.render())
+    window.close()
+    assert pygame.display.get_surface() is None
+
+
+def test_a_window_without_pygame_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    with pytest.raises(gym.error.DependencyNotInstalled, match=r"satisficing-rl\[render\]"):
+        gym.make("GridWorld-v0", render_mode="human").reset()
+
+
+def test_a_step_repaints_only_the_two_cells():
+    env = gym.make("GridWorld-v0", desc=["S . -1e-7", ". 2.5e9 #"], render_mode="rgb_array")
+    env.reset()
+    before = env.render()
+    env.step(2)
+    changed = (env.render() != before).reshape(2, 48, 3, 48, 3).any(axis=(1, 3, 4))
+    assert changed.tolist() == [[True, False, False], [True, False, False]]
+
+
+def test_the_wind_is_drawn():
+    env = gym.make("GridWorld-v0", desc=["S . 1"], wind=[0, 2, -1], render_mode="ansi")
+    env.reset()
+    assert env.render() == " @  .  1\n   v2 ^1\n"
