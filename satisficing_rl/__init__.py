@@ -9,6 +9,21 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that making an environment does not import Numba or xarray.
 _HOMES = {
+    "Agent": "agents.base",
+    "ActorCritic": "agents.actor_critic",
+    "GRC": "agents.grc",
+    "MetaGamma": "agents.meta_gamma",
+    "QLearning": "agents.q_learning",
+    "RS": "agents.rs",
+    "History": "engine.history",
+    "Contests": "social.contests",
+    "Exchange": "social.exchange",
+    "Group": "social.group",
+    "Hierarchy": "social.hierarchy",
+    "ShareQValues": "social.q_values",
+    "ShareRecord": "social.record",
+    "ShareStateAspiration": "social.state_aspiration",
+    "load": "social.saving",
     "BinObservations": "envs.binning",
     "make_parallel": "envs.copies",
     "plot_policy": "envs.plots",

@@ -35,6 +35,13 @@ def one_of(what: str, name: Any, valid: Iterable[str]) -> str:
     raise ValueError(f"Unknown {what} {name!r}.{hint} Valid: {', '.join(names) or 'none'}.")
 
 
+def some_of(what: str, names: str | Iterable[Any], valid: Iterable[str]) -> list[str]:
+    """Return one name or several as a list without repeats, if all are valid."""
+    valid = list(valid)
+    chosen = [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(one_of(what, name, valid) for name in chosen))
+
+
 def _span(low: float, high: float) -> str:
     if high == math.inf:
         return "" if low == -math.inf else f" of at least {low:,}"

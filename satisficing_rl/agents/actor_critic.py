@@ -1,0 +1,73 @@
+"""Actor-critic with a softmax policy (Yano, Aonuma and Asama, eq. 9)."""
+
+import math
+
+from satisficing_rl.agents.base import Agent
+from satisficing_rl.engine import Parameter, Rule, Table, kernel, maximum, uniform, vector
+from satisficing_rl.engine.compiler import Record, Records
+
+
+@kernel
+def softmax(agent: Record, table: Records, state: int) -> int:
+    """Choose a with probability ∝ exp(β p(s,a)).
+
+    The greatest preference is subtracted first, so every weight lies between 0 and 1.
+    """
+    preference = table[state].preference
+    top = maximum(vector(preference))
+    total = 0.0
+    for action in range(len(preference)):
+        total += math.exp(agent.beta * (preference[action] - top))
+    remaining = total * uniform(agent.stream)
+    for action in range(len(preference) - 1):
+        remaining -= math.exp(agent.beta * (preference[action] - top))
+        if remaining < 0.0:
+            return action
+    return len(preference) - 1
+
+
+@kernel
+def update(
+    agent: Record,
+    table: Records,
+    state: int,
+    action: int,
+    reward: float,
+    next_state: int,
+    terminated: bool,
+) -> float:
+    """Learn from one step, and return δ. V(s′) is 0 on termination.
+
+    δ = r + γ V(s′) − V(s)
+    V(s) += α_v δ
+    p(s,a) += α_p δ
+    """
+    here = table[state]
+    error = reward + agent.gamma * (0.0 if terminated else table[next_state].value) - here.value
+    here.value += agent.alpha_v * error
+    here.preference[action] += agent.alpha_p * error
+    return error
+
+
+class ActorCritic(Agent):
+    """Tabular actor-critic with a softmax policy and a fixed discount factor.
+
+    Attributes:
+        alpha_v: α_v, the critic's learning rate.
+        alpha_p: α_p, the actor's learning rate.
+        gamma: γ, the discount factor.
+        beta: β, the softmax's inverse temperature.
+        value: V(s).
+        preference: p(s,a).
+    """
+
+    name = "actor-critic"
+    rule = Rule(softmax, update)
+    policy_table = "preference"
+
+    alpha_v = Parameter(0.1, 0, 1)
+    alpha_p = Parameter(0.1, 0, 1)
+    gamma = Parameter(1.0, 0, 1)
+    beta = Parameter(1.0, 0)
+    preference = Table()
+    value = Table(per_action=False)

@@ -1,0 +1,95 @@
+"""The file that agents and groups are saved in: NumPy's `.npz` with a JSON header, no pickle."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from satisficing_rl.files import atomic_write
+
+FORMAT, VERSION = "satisficing-rl", 1
+
+
+def write(
+    path: str | os.PathLike[str], header: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> None:
+    text = json.dumps({"format": FORMAT, "version": VERSION, **header})
+    with atomic_write(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with Path(path).open("rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            header = json.loads(arrays.pop("header").item())
+            version = header["version"] if header["format"] == FORMAT else None
+        except _UNREADABLE as error:
+            raise ValueError(f"{path} is damaged, or was not saved by satisficing-rl") from error
+    if not isinstance(version, int):
+        raise ValueError(f"{path} was not saved by satisficing-rl")
+    if version != VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads version {VERSION}. "
+            "Upgrade satisficing-rl."
+        )
+    return header, arrays
+
+
+_UNREADABLE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(AttributeError, KeyError, TypeError, ValueError),
+)
+
+
+def describe(owner: Any, registry: Mapping[str, type]) -> str:
+    """The name under which `owner` can be loaded again."""
+    name = getattr(owner, "name", None)
+    if name is None or registry.get(name) is not type(owner):
+        raise TypeError(
+            f"{type(owner).__name__} cannot be saved: only a subclass of srl.Agent or "
+            "srl.Exchange with a `name` of its own can be loaded again"
+        )
+    return name
+
+
+def arrays_of(agent: Any, prefix: str = "") -> dict[str, np.ndarray]:
+    spaces = [
+        np.array([numbering.starts, numbering.sizes])
+        for numbering in (agent._states, agent._actions)
+    ]
+    arrays = {"observations": spaces[0], "actions": spaces[1]}
+    arrays |= {"values": agent._values, "table": agent._table}
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def restore_agent(agent: Any, arrays: Mapping[str, np.ndarray], prefix: str = "") -> None:
+    """Fill a new agent from what `arrays_of` gave."""
+    own = arrays_of(agent, prefix)
+    for what in ("observations", "actions"):
+        saved, given = arrays[prefix + what], own[prefix + what]
+        if not np.array_equal(saved, given):
+            raise ValueError(
+                f"it was saved for {what} with (starts, sizes) = {saved.tolist()}, "
+                f"but this environment has {given.tolist()}"
+            )
+    for part in ("values", "table"):
+        restore(own[prefix + part], arrays[prefix + part], agent)
+
+
+def restore(target: np.ndarray, saved: np.ndarray, owner: Any = None) -> None:
+    """Copy saved records by field name, after checking them against the owner's declarations."""
+    names = target.dtype.names or ()
+    if saved.shape != target.shape or set(saved.dtype.names or ()) != set(names):
+        raise ValueError(f"it holds the fields {saved.dtype.names}, where {names} are needed")
+    for name in names:
+        if saved.dtype[name].newbyteorder("=") != target.dtype[name]:
+            raise ValueError(f"{name} has the type {saved.dtype[name]}, not {target.dtype[name]}")
+        if owner is not None and name in owner.fields:
+            owner.fields[name].verify(owner, saved[name])
+        target[name] = saved[name]

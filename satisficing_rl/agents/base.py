@@ -1,0 +1,218 @@
+"""The class behind every tabular agent: it validates and allocates, and the rule does the rest."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from satisficing_rl import checks
+from satisficing_rl.agents import archive
+from satisficing_rl.agents.learner import Learner, step_limit
+from satisficing_rl.agents.spaces import Numbering
+from satisficing_rl.engine.batch import Batch, Gathering, Player
+from satisficing_rl.engine.compiler import Records, entry_point
+from satisficing_rl.engine.fields import Table, record_dtype, register
+from satisficing_rl.engine.history import History
+from satisficing_rl.engine.loop import PROGRESS
+from satisficing_rl.engine.rules import Rule, observer
+from satisficing_rl.engine.streams import checked_seed, seed_streams
+from satisficing_rl.engine.worlds import PLACE
+from satisficing_rl.envs.tabular import table_of
+
+AGENTS: dict[str, type["Agent"]] = {}
+"""The agents that experiments and saved files can name."""
+
+MAX_ACTIONS = 4096
+MAX_TABLE_BYTES = 2**32
+
+
+class Agent(Learner):
+    """A tabular agent. A subclass declares its fields, its `rule`, and a `name` to go by.
+
+    Args:
+        env: Gives the spaces, and is where `learn` plays. Observations and actions are
+            `Discrete`, `MultiDiscrete` or a `Tuple` of `Discrete`.
+        seed: Seeds the agent's choices, and the environment during `learn`.
+    """
+
+    name: ClassVar[str]
+    rule: ClassVar[Rule]
+    policy_table: ClassVar[str] = "q"
+    """The table whose greatest entry `predict(deterministic=True)` takes."""
+    streams = ("stream", "world_stream", "predict_stream")
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name in cls.fields.keys() & {*(PROGRESS.names or ()), *(PLACE.names or ()), "seat"}:
+            raise TypeError(f"{cls.__name__}.{name} needs another name: the engine uses this one")
+        register(cls, AGENTS)
+
+    def __init__(self, env: Any, *, seed: int | None = None, **parameters: Any) -> None:
+        self.env = env
+        self._states = Numbering("observation", _space(env, "observation_space"))
+        self._actions = Numbering("action", _space(env, "action_space"))
+        self.n_states, self.n_actions = self._states.count, self._actions.count
+        self._table = self._new_table()
+        self._assign(parameters)
+        seed_streams(self._values, checked_seed(seed))
+        self.prepare()
+        self._bind()
+
+    def prepare(self) -> None:
+        """Finish setting up, once the parameters are in place. For subclasses."""
+
+    def act(self, observation: Any) -> Any:
+        """Choose an action, exploring as the rule says."""
+        action = self._act(self._values, self._table, self._states.index(observation))
+        return self._actions.element(action)
+
+    def observe(
+        self,
+        observation: Any,
+        action: Any,
+        reward: Any,
+        next_observation: Any,
+        terminated: bool,
+        truncated: bool,
+    ) -> None:
+        """Learn from one transition. Either flag ends the episode; termination wins over both."""
+        step = self.checked_step(observation, action, reward, next_observation, terminated)
+        self._observe(self._values, self._table, *step, bool(terminated or truncated))
+
+    def checked_step(
+        self, observation: Any, action: Any, reward: Any, next_observation: Any, terminated: bool
+    ) -> tuple[int, int, float, int, bool]:
+        """A transition as the rule takes it, or an error that says what is wrong with it."""
+        if not math.isfinite(reward):
+            raise ValueError(f"The reward must be a finite number, not {reward}")
+        state, next_state = self._states.index(observation), self._states.index(next_observation)
+        return state, self._actions.index(action), float(reward), next_state, bool(terminated)
+
+    def learn(
+        self, episodes: int, *, max_episode_steps: int | None = None, record: Sequence[str] = ()
+    ) -> History:
+        """Play and learn for a number of episodes, compiled if the environment is its table.
+
+        Args:
+            episodes: How many more to play.
+            max_episode_steps: Truncates episodes. By default they run to the environment's own
+                time limit, or to 10,000 steps if it has none.
+            record: Names of values to read after each episode, such as `"e_g"`.
+        """
+        valid = filter(self.has_number, self.fields)
+        history = History.empty(1, 1, episodes, checks.some_of("value to record", record, valid))
+        player = self.as_player(max_episode_steps)
+        self.episode_return = 0.0  # An episode that was left unfinished does not count.
+        if player is None:
+            self.check_env()
+            for episode in range(episodes):
+                played = self.play_episode(max_episode_steps, [self])
+                history.returns[..., episode], history.lengths[..., episode] = played
+                history.traces[:, 0, 0, episode] = [self.number(name) for name in history.traced]
+        else:
+            batch = Batch([player], Gathering())
+            try:
+                batch.learn(history, range(episodes))
+            finally:
+                batch.write_back([player])
+        return history.select(0, 0)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, None]:
+        """An action for an observation or a batch of them, with Stable-Baselines3's signature.
+
+        It never affects learning. A deterministic prediction is the first greedy action.
+        """
+        batch = self._states.batch(observation)
+        if batch is not None:
+            actions = [self.predict(each, deterministic=deterministic)[0] for each in batch]
+            return np.array(actions, np.int64), None
+        index = self._states.index(observation)
+        if deterministic:
+            return self._actions.element(int(self._table[self.policy_table][index].argmax())), None
+        twin = self._values.copy()
+        twin["stream"] = twin["predict_stream"]
+        action = self._act(twin, self._table, index)
+        self._values["predict_stream"] = twin["stream"]
+        return self._actions.element(action), None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the agent to a file, from which `srl.load` continues exactly."""
+        archive.write(path, {"agent": archive.describe(self, AGENTS)}, archive.arrays_of(self))
+
+    def as_player(self, max_episode_steps: int | None) -> Player | None:
+        overridden = any(
+            getattr(getattr(self, name), "__func__", None) is not getattr(Agent, name)
+            for name in ("act", "observe")
+        )
+        table = None if overridden else table_of(self.env)
+        if table is None or not (self._states.is_identity and self._actions.is_identity):
+            return None
+        world, own_limit = table
+        if (world.n_states, world.n_actions) != (self._states.count, self._actions.count):
+            raise ValueError(f"The agent's tables do not fit the spaces of its env, {self.env}")
+        limit = step_limit(own_limit, max_episode_steps)
+        return Player(self.rule, self._values, self._table, world, limit)
+
+    def _new_table(self) -> np.ndarray:
+        checks.whole_number("The number of actions", self.n_actions, 1, MAX_ACTIONS)
+        tables = {name: field for name, field in self.fields.items() if isinstance(field, Table)}
+        row = record_dtype((n, (f.dtype, f.shape(self.n_actions))) for n, f in tables.items())
+        if self.n_states * row.itemsize > MAX_TABLE_BYTES:
+            raise ValueError(
+                f"The tables for {self.n_states:,} states and {self.n_actions:,} actions are too "
+                f"large: the limit is {MAX_TABLE_BYTES / 2**30:.0f} GiB. Use fewer states or bins."
+            )
+        table = np.zeros(self.n_states, row)
+        for name, field in tables.items():
+            if field.default:
+                table[name] = field.default
+        return table
+
+    def _bind(self) -> None:
+        self._act, self._observe = _entry_points(self.rule, self._dtype, self._table.dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name not in ("_act", "_observe")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind()
+
+
+def _space(env: Any, name: str) -> Any:
+    if not hasattr(env, name):
+        raise TypeError(f"env must be an environment, such as gym.make(...) returns, not {env!r}")
+    space = getattr(env, f"single_{name}", None) or getattr(env, name)
+    return space(env.possible_agents[0]) if callable(space) else space
+
+
+@cache
+def _entry_points(rule: Rule, *records: np.dtype) -> tuple[Callable[..., int], Callable[..., None]]:
+    """The rule's kernels, for Python to call one step at a time. Compiled on first use."""
+    choose, take_in = rule.choose, observer(rule)
+
+    def act(values: Records, table: Records, state: int) -> int:
+        return choose(values[0], table, state)
+
+    def observe(
+        values: Records,
+        table: Records,
+        state: int,
+        action: int,
+        reward: float,
+        next_state: int,
+        terminated: bool,
+        ended: bool,
+    ) -> None:
+        take_in(values[0], table, (state, action, reward, next_state, terminated), ended)
+
+    return entry_point(act, rule, records), entry_point(observe, rule, records)

@@ -1,0 +1,59 @@
+"""RS with Global Reference Conversion (Sonota, Kamiya and Takahashi, section 2.3)."""
+
+from typing import Any
+
+import numpy as np
+
+from satisficing_rl.agents import q_learning
+from satisficing_rl.agents.rs import RiskSensitive, count_trial, rs_values
+from satisficing_rl.engine import Parameter, Rule, Table, argmax, kernel, maximum, vector
+from satisficing_rl.engine.compiler import Record, Records
+
+
+@kernel
+def local_aspiration(agent: Record, best_q: Any, zeta: Any) -> Any:
+    """ℵ(s) = max Q(s,·) − ζ(s) min(E_G − ℵ_G, 0) (eq. 6)."""
+    return best_q - zeta * min(agent.e_g - agent.aspiration, 0.0)
+
+
+@kernel
+def choose(agent: Record, table: Records, state: int) -> int:
+    """argmax RS(s,·), with the global aspiration converted to this state."""
+    row = table[state]
+    aspiration = local_aspiration(agent, maximum(vector(row.q)), row.zeta)
+    return argmax(rs_values(row, aspiration), agent.stream)
+
+
+@kernel
+def update(
+    agent: Record,
+    table: Records,
+    state: int,
+    action: int,
+    reward: float,
+    next_state: int,
+    terminated: bool,
+) -> None:
+    """Q first, then τ."""
+    q_learning.update(agent, table, state, action, reward, next_state, terminated)
+    count_trial(agent, table, state, action, next_state, terminated)
+
+
+class GRC(RiskSensitive):
+    """RS with one global aspiration: it searches while its mean return E_G falls short of it.
+
+    Attributes:
+        aspiration: ℵ_G, the return that satisfies it.
+        zeta: ζ(s), which scales the shortfall. One number, or one for each state.
+    """
+
+    name = "grc"
+    rule = Rule(choose, update)
+
+    aspiration = Parameter(0.0)
+    zeta = Table(1.0, 0, per_action=False, is_parameter=True)
+
+    @property
+    def local_aspiration(self) -> np.ndarray:
+        """ℵ(s) for every state."""
+        return local_aspiration(self, self.q.max(axis=1), self.zeta)

@@ -1,0 +1,97 @@
+"""Risk-sensitive Satisficing (Sonota, Kamiya and Takahashi, section 2.2)."""
+
+import numpy as np
+
+from satisficing_rl.agents.base import Agent
+from satisficing_rl.agents.q_learning import q_learning_error
+from satisficing_rl.engine import Choice, Parameter, Rule, Table, argmax, kernel, vector
+from satisficing_rl.engine.compiler import Record, Records
+from satisficing_rl.engine.vectors import Vector
+
+
+@kernel
+def rs_values(row: Record, aspiration: float) -> Vector:
+    """RS(s,a) = τ(s,a) (Q(s,a) − ℵ(s)), where τ = τ_curr + τ_post (eqs. 2 and 3)."""
+    return (vector(row.tau_curr) + vector(row.tau_post)) * (vector(row.q) - aspiration)
+
+
+@kernel
+def count_trial(
+    agent: Record, table: Records, state: int, action: int, next_state: int, terminated: bool
+) -> None:
+    """Update τ (eqs. 4 and 5), where a′ = argmax Q(s′,·) and τ(s′,·) is 0 on termination.
+
+    τ_curr(s,a) += 1
+    τ_post(s,a) += α_τ (γ_τ τ(s′,a′) − τ_post(s,a))
+    """
+    here, after, onward = table[state], table[next_state], 0.0
+    if not terminated:
+        greedy = argmax(vector(after.q), agent.stream)
+        onward = after.tau_curr[greedy] + after.tau_post[greedy]
+    here.tau_curr[action] += 1.0
+    here.tau_post[action] += agent.alpha_tau * (agent.gamma_tau * onward - here.tau_post[action])
+
+
+@kernel
+def choose(agent: Record, table: Records, state: int) -> int:
+    """argmax RS(s,·), with the state's own aspiration."""
+    return argmax(rs_values(table[state], table[state].aspiration), agent.stream)
+
+
+@kernel
+def update(
+    agent: Record,
+    table: Records,
+    state: int,
+    action: int,
+    reward: float,
+    next_state: int,
+    terminated: bool,
+) -> None:
+    """Q(s,a) += α δ, then τ. For sample means, α = 1/n on the nth trial."""
+    alpha = 1.0 / (table[state].tau_curr[action] + 1.0) if agent.sample_means else agent.alpha
+    error = q_learning_error(agent, table, state, action, reward, next_state, terminated)
+    table[state].q[action] += alpha * error
+    count_trial(agent, table, state, action, next_state, terminated)
+
+
+class RiskSensitive(Agent):
+    """The fields that RS and GRC have in common.
+
+    Attributes:
+        alpha: α, the learning rate of Q.
+        gamma: γ, the discount factor.
+        alpha_tau: α_τ, the learning rate of τ_post.
+        gamma_tau: γ_τ, the discount on later trials.
+        q: Q(s,a).
+        tau_curr: τ_curr(s,a), how often the action was tried.
+        tau_post: τ_post(s,a), how well tried the actions after it are.
+    """
+
+    alpha = Parameter(0.1, 0, 1)
+    gamma = Parameter(0.9, 0, 1)
+    alpha_tau = Parameter(0.1, 0, 1)
+    gamma_tau = Parameter(0.9, 0, 1)
+    q = Table()
+    tau_curr = Table(0.0, 0)
+    tau_post = Table(0.0, 0)
+
+    @property
+    def tau(self) -> np.ndarray:
+        """τ(s,a), the sum of both parts."""
+        return self.tau_curr + self.tau_post
+
+
+class RS(RiskSensitive):
+    """Risk-sensitive Satisficing: it searches a state until some action meets the aspiration.
+
+    Attributes:
+        aspiration: ℵ(s), given as one number or one for each state.
+        sample_means: Whether Q is the plain mean of its targets, as in a bandit, ignoring α.
+    """
+
+    name = "rs"
+    rule = Rule(choose, update)
+
+    aspiration = Table(0.0, per_action=False, is_parameter=True)
+    sample_means = Choice(False, True)

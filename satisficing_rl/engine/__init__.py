@@ -1,0 +1,24 @@
+"""The compiled episode loop, and the pieces that rules are written with."""
+
+from satisficing_rl.engine.compiler import kernel
+from satisficing_rl.engine.fields import Choice, Parameter, Table, Variable, last_state
+from satisficing_rl.engine.rules import ExchangeRule, Rule
+from satisficing_rl.engine.streams import below, normal, uniform
+from satisficing_rl.engine.vectors import argmax, maximum, vector
+
+__all__ = [
+    "Choice",
+    "ExchangeRule",
+    "Parameter",
+    "Rule",
+    "Table",
+    "Variable",
+    "argmax",
+    "below",
+    "kernel",
+    "last_state",
+    "maximum",
+    "normal",
+    "uniform",
+    "vector",
+]

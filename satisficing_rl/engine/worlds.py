@@ -1,0 +1,100 @@
+"""World tables packed for compiled code, and the kernels that sample them."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from satisficing_rl.engine.compiler import Record, kernel
+from satisficing_rl.engine.streams import normal, uniform
+from satisficing_rl.envs.world import World
+
+OUTCOME = np.dtype(
+    [
+        ("cumulative", np.float64),
+        ("reward", np.float64),
+        ("reward_noise", np.float64),
+        ("next_state", np.uint32),
+        ("terminated", np.bool_),
+    ],
+    align=True,
+)
+START = np.dtype([("cumulative", np.float64), ("state", np.uint64)])
+PLACE = np.dtype(
+    [
+        (name, np.uint64)
+        for name in ("first_outcome", "per_state", "per_action", "first_start", "last_start")
+    ]
+)
+"""Where a member's world stands in the packed arrays."""
+
+
+class Worlds(NamedTuple):
+    """The outcomes and the start states of one or more worlds, end to end."""
+
+    outcomes: np.ndarray
+    starts: np.ndarray
+
+
+@kernel
+def draw_start(member: Record, worlds: Worlds) -> int:
+    low, high = member.first_start, member.last_start
+    if low < high:
+        draw = uniform(member.world_stream)
+        while low < high:
+            middle = (low + high) >> np.uint64(1)
+            if draw < worlds.starts[middle].cumulative:
+                high = middle
+            else:
+                low = middle + np.uint64(1)
+    return worlds.starts[low].state
+
+
+@kernel
+def draw_outcome(member: Record, worlds: Worlds) -> tuple[float, int, bool]:
+    """The reward, next state and termination that follow the member's state and action."""
+    at = member.first_outcome + member.state * member.per_state + member.action * member.per_action
+    if worlds.outcomes[at].cumulative < 1.0:
+        draw = uniform(member.world_stream)
+        while draw >= worlds.outcomes[at].cumulative:
+            at += np.uint64(1)
+    outcome = worlds.outcomes[at]
+    reward = outcome.reward
+    if outcome.reward_noise > 0.0:
+        reward += outcome.reward_noise * normal(member.world_stream)
+    return reward, np.int64(outcome.next_state), outcome.terminated
+
+
+def pack(worlds: list[World]) -> tuple[Worlds, np.ndarray]:
+    """Pack the members' worlds, each distinct one once, and give each member's place."""
+    places, outcomes, starts = {}, 0, 0
+    for world in dict.fromkeys(worlds):
+        packed, width = _packed(world), world.n_outcomes
+        last_start = starts + len(packed.starts) - 1
+        places[world] = outcomes, world.n_actions * width, width, starts, last_start
+        outcomes, starts = outcomes + len(packed.outcomes), last_start + 1
+    parts = [_packed(world) for world in places]
+    joined = parts[0] if len(parts) == 1 else Worlds(*map(np.concatenate, zip(*parts, strict=True)))
+    return joined, np.array([places[world] for world in worlds], PLACE)
+
+
+_PACKED: WeakKeyDictionary[World, Worlds] = WeakKeyDictionary()
+
+
+def _packed(world: World) -> Worlds:
+    if world not in _PACKED:
+        outcomes = np.zeros(world.probability.shape, OUTCOME)
+        outcomes["cumulative"] = _cumulative(world.probability)
+        for name in ("reward", "reward_noise", "next_state", "terminated"):
+            outcomes[name] = getattr(world, name)
+        starts = np.zeros(np.count_nonzero(world.start), START)
+        starts["state"] = np.flatnonzero(world.start)
+        starts["cumulative"] = _cumulative(world.start[world.start > 0])
+        _PACKED[world] = Worlds(outcomes.ravel(), starts)
+    return _PACKED[world]
+
+
+def _cumulative(probability: np.ndarray) -> np.ndarray:
+    """Running sums that end at exactly 1, so that no draw can pass the last outcome."""
+    sums = probability.cumsum(axis=-1)
+    return sums / sums[..., -1:]
