@@ -1,0 +1,17 @@
+"""Stable-Baselines3 as a peer. Importing this package loads neither it nor PyTorch."""
+
+from importlib import import_module
+from typing import Any
+
+from satisficing_rl.sb3.algorithms import AGENTS
+from satisficing_rl.sb3.extra import require_extra
+
+_HOMES = {"SB3Member": "member", "make_vec_env": "vec_env"}
+__all__ = ["AGENTS", "SB3Member", "make_vec_env"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    require_extra()
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

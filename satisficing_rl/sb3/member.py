@@ -1,0 +1,137 @@
+"""A Stable-Baselines3 model, as a group sees it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy, deepcopy
+from typing import Any, NoReturn
+
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from satisficing_rl import checks
+from satisficing_rl.agents.guest import Guest
+from satisficing_rl.agents.learner import Learner, step_limit
+from satisficing_rl.engine.fields import Variable
+from satisficing_rl.sb3.algorithms import TOTAL_TIMESTEPS
+from satisficing_rl.sb3.global_state import GlobalState
+from satisficing_rl.sb3.paused import PausedLearning
+
+
+class SB3Member(Guest):
+    """A model that learns one episode a turn, exactly as it would in one long `learn`.
+
+    `Group` makes one for any model that it is given. Make it yourself to set these arguments.
+
+    Args:
+        model: A Stable-Baselines3 model with one environment.
+        total_timesteps: The steps over which its schedules run, such as DQN's exploration. It
+            goes on learning after them, with the schedules at their last values.
+        threads: How many threads PyTorch uses in its turns. By default, as many as outside them.
+
+    Attributes:
+        seconds: The time that it has spent playing and learning.
+    """
+
+    steps_itself = True
+    seconds = Variable(0.0, 0)
+
+    def __init__(
+        self,
+        model: BaseAlgorithm,
+        total_timesteps: int = TOTAL_TIMESTEPS,
+        threads: int | None = None,
+    ) -> None:
+        if not isinstance(model, BaseAlgorithm):
+            raise TypeError(f"model must be a Stable-Baselines3 model, not {model!r}")
+        super().__init__(model)
+        self._total_timesteps = checks.whole_number("total_timesteps", total_timesteps, 1)
+        if threads is not None:
+            checks.whole_number("threads", threads, 1)
+        self.check_env()
+        self._learning: PausedLearning | None = None
+        self._globals = GlobalState(threads)
+        self._action_space = deepcopy(model.action_space)
+        self._env_generator = np.random.default_rng(model.seed)
+        self._seed()
+
+    @property
+    def gamma(self) -> float:
+        return self.agent.gamma
+
+    @gamma.setter
+    def gamma(self, value: float) -> None:
+        # A buffer that works out returns keeps its own copy.
+        buffers = (getattr(self.agent, name, None) for name in ("rollout_buffer", "replay_buffer"))
+        for holder in (self.agent, *buffers):
+            if holder is not None and hasattr(holder, "gamma"):
+                holder.gamma = checks.number("gamma", value, 0, 1)
+
+    def check_env(self) -> None:
+        env, kind = self.agent.env, type(self.agent).__name__
+        if env is None:
+            raise TypeError(f"This {kind} has no environment to learn in. Call its set_env")
+        if env.num_envs != 1 or not isinstance(env.unwrapped, DummyVecEnv):
+            raise ValueError(
+                f"A member plays one episode at a time, so this {kind} needs one Gymnasium "
+                f"environment, not a {type(env.unwrapped).__name__} of {env.num_envs}"
+            )
+
+    def play_episode(
+        self, max_episode_steps: int | None, learners: Sequence[Learner]
+    ) -> tuple[float, int]:
+        began, env = time.perf_counter(), self._gym_env
+        timed = env.has_wrapper_attr("_max_episode_steps")
+        own_limit = env.get_wrapper_attr("_max_episode_steps") if timed else None
+        limit = step_limit(own_limit, max_episode_steps)
+        if self._learning is None or not self._learning.can_continue():
+            self.close()
+            self._learning = PausedLearning(self.agent, self._total_timesteps)
+        with self._own_randomness():
+            episode_return, length = self._learning.play_episode(limit)
+        self.finish_episode(episode_return)
+        self.seconds += time.perf_counter() - began
+        return episode_return, length
+
+    def act(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError(
+            f"{type(self.agent).__name__} steps its own environment, so its group cannot be "
+            "driven with act and observe. Call the group's learn"
+        )
+
+    observe = act
+
+    def close(self) -> None:
+        """End its thread. The model keeps what it has learnt."""
+        if self._learning is not None:
+            self._learning.close()
+
+    @property
+    def _gym_env(self) -> Any:
+        return self.agent.env.unwrapped.envs[0]
+
+    def _seed(self) -> None:
+        model = self.agent
+        if model.seed is not None and model.env.unwrapped._seeds == [model.seed]:
+            # It has not started. Alone, it would find the generators as its own set-up left
+            # them, but any model made since has seeded them again. So set up a spare one.
+            with self._own_randomness():
+                copy(model)._setup_model()
+        else:
+            seed = np.random.randint(2**31 - 1)
+            with self._own_randomness():
+                model.set_random_seed(seed)
+
+    @contextmanager
+    def _own_randomness(self) -> Iterator[None]:
+        """Swap in its own generators, also those of an environment that others may share."""
+        model, env = self.agent, self._gym_env.unwrapped
+        with self._globals.in_place():
+            shared = model.action_space, env.np_random
+            model.action_space, env.np_random = self._action_space, self._env_generator
+            try:
+                yield
+            finally:
+                self._env_generator = env.np_random
+                model.action_space, env.np_random = shared

@@ -1,0 +1,122 @@
+"""One call to a model's `learn`, in a thread that waits at the end of each episode.
+
+Stopping `learn` after each episode and calling it again would break training without a sign: DQN
+would drop every final transition, and PPO would never fill a rollout.
+"""
+
+import threading
+import weakref
+from copy import deepcopy
+from queue import SimpleQueue
+from typing import Any
+
+import gymnasium as gym
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from satisficing_rl import checks
+
+_FOREVER = 2**62
+
+
+class PausedLearning:
+    """The caller and the thread take turns. The thread ends with `close`, or with this object."""
+
+    def __init__(self, model: BaseAlgorithm, total_timesteps: int) -> None:
+        self._model, self._vec_env = model, model.env
+        self._envs = model.env.unwrapped.envs  # type: ignore[union-attr]
+        self._gate = _Gate(self._envs[0])
+        self._steps, self._observation = model.num_timesteps, None
+        self._total_timesteps = total_timesteps
+        # A daemon, since Python waits for any other thread before it runs finalizers.
+        self._thread = threading.Thread(
+            target=_learn, args=(model, self._gate), name="satisficing-rl-sb3", daemon=True
+        )
+        self.close = weakref.finalize(self, _stop, self._gate, self._thread)
+
+    def can_continue(self) -> bool:
+        """Whether it is open, and nobody has trained the model or moved it in the meantime."""
+        model = self._model
+        untouched = model.num_timesteps == self._steps and model._last_obs is None
+        return self.close.alive and untouched and model.env is self._vec_env
+
+    def play_episode(self, limit: int) -> tuple[float, int]:
+        """Let `learn` go on to the end of the next episode. Gives its return and its length."""
+        model, gate = self._model, self._gate
+        gate.limit = limit
+        # All this is undone between turns, so that the model can be saved, evaluated or trained.
+        self._envs[0], model._last_obs = gate, self._observation
+        vars(model)["_update_current_progress_remaining"] = self._update_progress
+        try:
+            if self._thread.ident is None:
+                self._thread.start()
+            else:
+                model.num_timesteps -= 1
+                gate.turns.put(None)
+            outcome = gate.outcomes.get()
+            if isinstance(outcome, BaseException):
+                raise outcome
+            model.num_timesteps += 1  # The model has yet to count the step that it is paused in.
+            return outcome
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            self._steps, self._observation = model.num_timesteps, model._last_obs
+            self._envs[0], model._last_obs = gate.env, None
+            del vars(model)["_update_current_progress_remaining"]
+
+    def _update_progress(self, steps: int, _: int) -> None:
+        """Run the model's schedules over `total_timesteps`, and then hold their last values."""
+        self._model._current_progress_remaining = max(1 - steps / self._total_timesteps, 0.0)
+
+
+class _Stopped(BaseException):
+    """Unwinds `learn`."""
+
+
+class _Gate(gym.Wrapper[Any, Any, Any, Any]):
+    """Holds back an episode's last step until the next turn.
+
+    A callback would come too late, after SB3 has reset an environment that others may play in.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(env)
+        self.turns: SimpleQueue[None] = SimpleQueue()
+        self.outcomes: SimpleQueue[tuple[float, int] | BaseException] = SimpleQueue()
+        self.stopped = False
+        self.limit = self._length = 0
+        self._total = 0.0
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._total += checks.number("The reward", float(reward))
+        self._length += 1
+        truncated = truncated or self._length >= self.limit
+        if terminated or truncated:
+            observation, info = deepcopy((observation, info))  # Some environments reuse them.
+            self.outcomes.put((self._total, self._length))
+            self._total, self._length = 0.0, 0
+            self.turns.get()
+        if self.stopped:
+            raise _Stopped
+        return observation, reward, terminated, truncated, info
+
+
+def _learn(model: BaseAlgorithm, gate: _Gate) -> None:
+    try:
+        torch.set_num_threads(torch.get_num_threads())  # The maths libraries count per thread.
+        model.learn(_FOREVER, reset_num_timesteps=False)
+        raise RuntimeError(f"{type(model).__name__}.learn returned in the middle of an episode")
+    except _Stopped:
+        pass
+    except BaseException as error:
+        gate.outcomes.put(error)
+
+
+def _stop(gate: _Gate, thread: threading.Thread) -> None:
+    gate.stopped = True
+    gate.turns.put(None)
+    if thread.is_alive():
+        thread.join()

@@ -1,0 +1,102 @@
+"""Independent copies of a world, as Stable-Baselines3's `VecEnv`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common import env_util
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from satisficing_rl import checks
+from satisficing_rl.envs.table_env import TableEnv
+from satisficing_rl.envs.tabular import table_of
+from satisficing_rl.envs.vector import TableVectorEnv
+
+
+def make_vec_env(
+    env_id: str, n_envs: int = 1, seed: int | None = None, **env_kwargs: Any
+) -> VecEnv:
+    """Monitored copies of an environment for SB3 to learn in. Each restarts in its own time.
+
+    This library's worlds step all at once, with the results of SB3's own `make_vec_env`, which
+    is used for any other id.
+
+    Args:
+        env_id: A Gymnasium id.
+        n_envs: The number of copies.
+        seed: Copy i gets `seed + i`, unless a seeded model seeds it again.
+        env_kwargs: Passed to `gym.make`.
+    """
+    checks.whole_number("n_envs", n_envs, 1)
+    env = gym.make(env_id, **env_kwargs)
+    table = table_of(env)
+    if table is None or not isinstance(env.unwrapped, TableEnv):
+        env.close()
+        return env_util.make_vec_env(env_id, n_envs, seed, env_kwargs=env_kwargs)
+    copies = TableVecEnv(TableVectorEnv(env.unwrapped, n_envs, table[1], AutoresetMode.SAME_STEP))
+    copies.seed(seed)
+    return VecMonitor(copies)
+
+
+class TableVecEnv(VecEnv):
+    """Speaks SB3's interface for a vector environment that restarts a copy as soon as it ends."""
+
+    def __init__(self, copies: TableVectorEnv) -> None:
+        self._copies = copies
+        super().__init__(
+            copies.num_envs, copies.single_observation_space, copies.single_action_space
+        )
+        self.metadata["render_fps"] = copies.metadata["render_fps"]
+
+    def reset(self) -> np.ndarray:
+        seeded = any(seed is not None for seed in self._seeds)
+        observations, _ = self._copies.reset(seed=self._seeds if seeded else None)
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, ends = self._copies.step(self._actions)
+        dones, timed_out = terminated | truncated, truncated & ~terminated
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": each} for each in timed_out.tolist()]
+        for copy in dones.nonzero()[0].tolist():
+            infos[copy]["terminal_observation"] = ends["final_obs"][copy]
+        return observations, rewards.astype(np.float32), dones, infos
+
+    def get_images(self) -> Sequence[np.ndarray]:
+        return self._copies.render()
+
+    def close(self) -> None:
+        self._copies.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if attr_name in ("observation_space", "action_space"):
+            attr_name = f"single_{attr_name}"
+        return [getattr(self._copies, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise _not_separate(f"set {attr_name!r} on")
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name != "render":
+            raise _not_separate(f"call {method_name!r} on")
+        frames = self._copies.render()
+        return [frames[copy] for copy in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+def _not_separate(action: str) -> AttributeError:
+    return AttributeError(
+        f"Cannot {action} a copy, since the copies are rows of one array. For separate "
+        "environments, use Stable-Baselines3's own make_vec_env"
+    )
