@@ -16,6 +16,7 @@ _HOMES = {
     "QLearning": "agents.q_learning",
     "RS": "agents.rs",
     "History": "engine.history",
+    "check_agent": "social.agent_check",
     "Contests": "social.contests",
     "Exchange": "social.exchange",
     "Group": "social.group",

@@ -10,7 +10,7 @@ import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.agents import archive
-from satisficing_rl.agents.learner import Learner, step_limit
+from satisficing_rl.agents.learner import Learner, checked_reward, step_limit
 from satisficing_rl.agents.spaces import Numbering
 from satisficing_rl.engine.batch import Batch, Gathering, Player
 from satisficing_rl.engine.compiler import Records, entry_point
@@ -54,12 +54,19 @@ class Agent(Learner):
         self.env = env
         self._states = Numbering("observation", _space(env, "observation_space"))
         self._actions = Numbering("action", _space(env, "action_space"))
-        self.n_states, self.n_actions = self._states.count, self._actions.count
         self._table = self._new_table()
         self._assign(parameters)
         seed_streams(self._values, checked_seed(seed))
         self.prepare()
         self._bind()
+
+    @property
+    def n_states(self) -> int:
+        return self._states.count
+
+    @property
+    def n_actions(self) -> int:
+        return self._actions.count
 
     def prepare(self) -> None:
         """Finish setting up, once the parameters are in place. For subclasses."""
@@ -86,10 +93,10 @@ class Agent(Learner):
         self, observation: Any, action: Any, reward: Any, next_observation: Any, terminated: bool
     ) -> tuple[int, int, float, int, bool]:
         """A transition as the rule takes it, or an error that says what is wrong with it."""
-        if not math.isfinite(reward):
-            raise ValueError(f"The reward must be a finite number, not {reward}")
+        if type(reward) is not float or not math.isfinite(reward):
+            reward = checked_reward(reward)
         state, next_state = self._states.index(observation), self._states.index(next_observation)
-        return state, self._actions.index(action), float(reward), next_state, bool(terminated)
+        return state, self._actions.index(action), reward, next_state, bool(terminated)
 
     def learn(
         self, episodes: int, *, max_episode_steps: int | None = None, record: Sequence[str] = ()
@@ -157,7 +164,7 @@ class Agent(Learner):
         if table is None or not (self._states.is_identity and self._actions.is_identity):
             return None
         world, own_limit = table
-        if (world.n_states, world.n_actions) != (self._states.count, self._actions.count):
+        if (world.n_states, world.n_actions) != (self.n_states, self.n_actions):
             raise ValueError(f"The agent's tables do not fit the spaces of its env, {self.env}")
         limit = step_limit(own_limit, max_episode_steps)
         return Player(self.rule, self._values, self._table, world, limit)

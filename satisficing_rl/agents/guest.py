@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.agents.learner import Learner
+from satisficing_rl.agents.learner import Learner, checked_reward
 from satisficing_rl.engine.rules import record_episode
 
 
@@ -31,9 +31,9 @@ class Guest(Learner):
         terminated: bool,
         truncated: bool,
     ) -> None:
-        episode_return = self.episode_return + float(reward)
-        self.episode_return = episode_return  # First, since it refuses a reward that is NaN.
+        episode_return = self.episode_return + checked_reward(reward)
         self.agent.observe(observation, action, reward, next_observation, terminated, truncated)
+        self.episode_return = episode_return
         if terminated or truncated:
             self.finish_episode(episode_return)
 

@@ -1,7 +1,9 @@
 """What every member of a group has, and the loop that steps a real environment."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -29,7 +31,7 @@ class Learner(Declared):
     env: Any
     steps_itself = False
     """Whether it can only play whole episodes, and not `act` and `observe`."""
-    streams: tuple[str, ...] = ("world_stream",)  # type: ignore[misc]
+    streams: ClassVar[tuple[str, ...]] = ("world_stream",)
 
     gamma_g = Parameter(0.9, 0, 1)
     e_g = Variable(0.0)
@@ -96,6 +98,13 @@ class Learner(Declared):
                 learner.observe(observation, action, reward, after, terminated, truncated)
             observation, total, ended = after, total + float(reward), terminated or truncated
         return total, length
+
+
+def checked_reward(reward: Any) -> float:
+    with suppress(TypeError):
+        if math.isfinite(reward):
+            return float(reward)
+    raise ValueError(f"The reward must be a finite number, not {reward!r}")
 
 
 def step_limit(own: int | None, asked: int | None) -> int:

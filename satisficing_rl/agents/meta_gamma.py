@@ -62,7 +62,7 @@ class MetaGamma(actor_critic.ActorCritic):
     gamma_r = Parameter(0.0, 0, 1)
     probe = Parameter(None, 0, last_state, dtype=int, none=-1)
     uncertainty = Table(1.0, 0, per_action=False)
-    gamma = Variable(1.0, 0, 1)  # type: ignore[assignment]
+    gamma = Variable(1.0, 0, 1)
     target_gamma = Variable(1.0, 0, 1)
     ranked = Variable(0.0, 0, 1)
 

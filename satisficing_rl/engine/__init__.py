@@ -1,6 +1,6 @@
 """The compiled episode loop, and the pieces that rules are written with."""
 
-from satisficing_rl.engine.compiler import kernel
+from satisficing_rl.engine.compiler import Record, Records, kernel
 from satisficing_rl.engine.fields import Choice, Parameter, Table, Variable, last_state
 from satisficing_rl.engine.rules import ExchangeRule, Rule
 from satisficing_rl.engine.streams import below, normal, uniform
@@ -10,6 +10,8 @@ __all__ = [
     "Choice",
     "ExchangeRule",
     "Parameter",
+    "Record",
+    "Records",
     "Rule",
     "Table",
     "Variable",

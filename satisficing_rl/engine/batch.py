@@ -127,7 +127,7 @@ class Batch:
         rule, one_body = self.gathering.rule, self.gathering.one_body
         loop = compiled_loop(self.rules, rule, one_body, *(array.dtype for array in arrays))
         words = self.members[..., None].view(np.float64)
-        offsets = [self.members.dtype.fields[name][1] for name in history.traced]  # type: ignore[index]
+        offsets = [self.members.dtype.fields[name][1] for name in history.traced]
         log = Log(history.returns, history.lengths, history.traces, np.array(offsets, int) // 8)
         state = self.groups, self.members, words, self.tables, self.worlds
         workspace = self.gathering.workspace()

@@ -47,7 +47,8 @@ def entry_point(
     identity = [f"{call.__module__}.{call.__qualname__}" for call in calls], layout
     digest = hashlib.sha256(repr((identity, get_host_cpu_name())).encode()).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:20] if cacheable else uuid4().hex}"
-    compiled: Any = numba.njit(nogil=nogil, error_model="numpy", _nrt=False)(function)
+    options: dict[str, Any] = {"nogil": nogil, "error_model": "numpy", "_nrt": False}
+    compiled: Any = numba.njit(**options)(function)
     if cacheable:
         with suppress(RuntimeError):  # Numba found no folder that it can write to.
             compiled._cache = _SourceCache(function)

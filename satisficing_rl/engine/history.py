@@ -36,7 +36,7 @@ class History:
 
     def select(self, *index: int) -> "History":
         """The part under an index into the leading axes."""
-        traces = self.traces[:, *index]
+        traces = self.traces[(slice(None), *index)]  # type: ignore[arg-type]
         return History(self.returns[index], self.lengths[index], self.traced, traces)
 
     def __getitem__(self, name: str) -> np.ndarray:

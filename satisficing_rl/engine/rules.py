@@ -30,7 +30,7 @@ class Rule(NamedTuple):
     """
 
     choose: Callable[..., int]
-    update: Callable[..., None]
+    update: Callable[..., object]
     end_episode: Callable[..., None] = nothing_at_end
 
 

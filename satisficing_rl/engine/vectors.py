@@ -8,15 +8,16 @@ import operator
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.errors import TypingError
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from satisficing_rl.engine.compiler import kernel
 from satisficing_rl.engine.streams import Stream, below
 
 Vector: TypeAlias = Any
+intrinsic: Any = extending.intrinsic  # Callers do not pass the `typing` argument.
 
 
 @kernel

@@ -51,7 +51,7 @@ def draw_start(member: Record, worlds: Worlds) -> int:
 
 
 @kernel
-def draw_outcome(member: Record, worlds: Worlds) -> tuple[float, int, bool]:
+def draw_outcome(member: Record, worlds: Worlds) -> tuple[float, np.int64, bool]:
     """The reward, next state and termination that follow the member's state and action."""
     at = member.first_outcome + member.state * member.per_state + member.action * member.per_action
     if worlds.outcomes[at].cumulative < 1.0:

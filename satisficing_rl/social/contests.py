@@ -56,9 +56,9 @@ def contest_round(model: Record, members: Records) -> int:
                 for _ in range(int(contests)):
                     wins += uniform(model.stream) < chance
                 meetings += int(contests)
-            elif one.rank == other.rank and forms_hierarchy(model):
-                # An exact tie is unstable, but the mean field alone would keep it for ever.
-                one.rank_change += STARTING_SPREAD * normal(model.stream)
+            elif abs(one.rank - other.rank) < 1e-12 and forms_hierarchy(model):
+                # The mean field would keep even an unstable tie for ever, without this nudge.
+                one.rank_change += 1e-9 * normal(model.stream)
             one.rank_change += payoff(model, wins, contests)
             other.rank_change += payoff(model, contests - wins, contests)
     for i in range(size):

@@ -9,7 +9,7 @@ import numpy as np
 from satisficing_rl import checks
 from satisficing_rl.agents import AGENTS, Agent, archive
 from satisficing_rl.agents.guest import unwrapped
-from satisficing_rl.agents.learner import Learner
+from satisficing_rl.agents.learner import Learner, checked_reward
 from satisficing_rl.engine.batch import Batch
 from satisficing_rl.engine.history import History
 from satisficing_rl.engine.streams import checked_seed
@@ -140,7 +140,7 @@ class Group:
             if isinstance(learner, Agent):
                 learner.checked_step(*step[:5])
             else:
-                checks.number("The reward", float(step[2]))
+                checked_reward(step[2])
         for learner, step in lessons:
             learner.observe(*step)
         self._playing.update(steps)

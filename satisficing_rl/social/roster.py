@@ -11,6 +11,7 @@ from satisficing_rl.agents import Agent, archive
 from satisficing_rl.agents.guest import Guest, unwrapped
 from satisficing_rl.agents.learner import Learner
 from satisficing_rl.engine.batch import GROUP, Gathering, Player
+from satisficing_rl.engine.compiler import Records
 from satisficing_rl.engine.fields import copy_fields, record_dtype
 from satisficing_rl.engine.history import History
 from satisficing_rl.engine.loop import hold_meeting, meeting_is_due
@@ -41,8 +42,10 @@ class Roster:
         self.exchange = exchange if isinstance(exchange, Exchange) else Exchange()
         self.learners: list[Learner] = []
         fields = [(name, float) for name in self.exchange.member_fields]
-        self.seats = np.zeros(0, record_dtype([("seat", int)], fields))
-        self.group = np.zeros(1, record_dtype(GROUP, [("next_seat", int)], self.exchange._dtype))
+        self.seats: Records = np.zeros(0, record_dtype([("seat", int)], fields))
+        self.group: Records = np.zeros(
+            1, record_dtype(GROUP, [("next_seat", int)], self.exchange._dtype)
+        )
         seed_streams(self.group, seed)
 
     def add(self, members: Sequence[Any]) -> None:
