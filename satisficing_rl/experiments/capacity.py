@@ -1,0 +1,112 @@
+"""The memory and disk that an experiment needs, and the refusal of one that cannot fit."""
+
+import math
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from satisficing_rl.experiments.chunks import CHUNK_BYTES
+from satisficing_rl.experiments.plan import Job, layout_bytes
+from satisficing_rl.experiments.summaries import BATCH_BYTES, CURVES, MAX_SCORED_RUNS, SCORES
+
+_FLOAT = 8
+_FILE_BYTES = 2**15  # a NetCDF file's own structure
+
+
+def result_bytes(job: Job) -> int:
+    """The size of a condition's results, in memory and on disk alike."""
+    if job.summaries_only:
+        per_point = _node_bytes(job) + _FLOAT * len(SCORES) * min(job.runs, MAX_SCORED_RUNS)
+        labels = job.episodes + min(job.runs, MAX_SCORED_RUNS)
+    else:
+        per_point = job.runs * sum(map(layout_bytes, job.layout.values()))
+        labels = job.episodes + job.runs
+    return len(job.points) * per_point + _FLOAT * labels
+
+
+def memory_needed(jobs: list[Job], workers: int) -> int:
+    """The results, and the working memory of the hungriest condition. Python's own is extra."""
+    return sum(map(result_bytes, jobs)) + max(_working_bytes(job, workers) for job in jobs)
+
+
+def disk_needed(jobs: list[Job]) -> int:
+    """At the peak, when a condition is held both as chunks and as its finished file."""
+    full = [result_bytes(job) for job in jobs if not job.summaries_only]
+    nodes = sum(
+        result_bytes(job) + len(job.points) * job.runs.bit_length() * _node_bytes(job)
+        for job in jobs
+        if job.summaries_only
+    )
+    return sum(map(result_bytes, jobs)) + max(full, default=0) + nodes + _FILE_BYTES * len(jobs)
+
+
+def check_memory(jobs: list[Job], workers: int) -> None:
+    if (needed := memory_needed(jobs, workers)) > (free := free_memory()):
+        raise MemoryError(
+            f"The experiment needs {in_units(needed)} of memory, and {in_units(free)} is free. "
+            + _remedy(jobs)
+        )
+
+
+def check_disk(jobs: list[Job], out: Path, stored: int) -> None:
+    if (needed := disk_needed(jobs) - stored) > (free := free_disk(out)):
+        raise OSError(
+            f"The experiment needs {in_units(needed)} of disk in {out}, and {in_units(free)} is "
+            f"free. {_remedy(jobs)} Or make room, or choose another folder."
+        )
+
+
+def free_memory() -> int:
+    return min([psutil.virtual_memory().available, *_cgroup_limits()])
+
+
+def free_disk(out: Path) -> int:
+    folder = out.absolute()
+    return shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
+
+
+def in_units(size: int) -> str:
+    power = min((len(str(size)) - 1) // 3, 5)
+    return (
+        f"{size / 1000**power:,.{1 if power else 0}f} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+    )
+
+
+def _node_bytes(job: Job) -> int:
+    values = sum(
+        job.episodes if name in CURVES else math.prod(layout.shape)
+        for name, layout in job.layout.items()
+    )
+    return 2 * _FLOAT * values
+
+
+def _working_bytes(job: Job, workers: int) -> int:
+    run = max(point.run_bytes for point in job.points)
+    state = max(point.state_bytes for point in job.points)
+    busy = min(workers, job.runs * len(job.points))
+    if not job.summaries_only:
+        return busy * (state + min(max(run, CHUNK_BYTES), job.runs * run))
+    nodes = job.runs.bit_length() * _node_bytes(job)
+    return nodes + busy * (state + nodes + 3 * min(max(run, BATCH_BYTES), job.runs * run))
+
+
+def _remedy(jobs: list[Job]) -> str:
+    if all(job.summaries_only or job.runs == 1 for job in jobs):
+        return "Use fewer episodes, members, sweep points or workers, or record less."
+    return "Set summaries_only = true, record less, or use fewer runs or episodes."
+
+
+def _cgroup_limits() -> list[int]:
+    """The memory limits that a container or a batch queue has set on this process."""
+    limits = []
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controller, path = line.split(":", 2)
+            if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
+                for group in (Path(path), *Path(path).parents):
+                    with suppress(OSError, ValueError):
+                        limit = Path(f"/sys/fs/cgroup/{controller}{group}", name).read_text()
+                        limits.append(int(limit) - psutil.Process().memory_info().rss)
+    return limits

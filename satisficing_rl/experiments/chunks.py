@@ -1,0 +1,93 @@
+"""Cut the runs that are still to do into chunks, and compute a chunk."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from satisficing_rl.experiments import summaries
+from satisficing_rl.experiments.plan import Job, Point
+from satisficing_rl.experiments.setups import simulation_of
+from satisficing_rl.experiments.summaries import MAX_SCORED_RUNS, Arrays
+
+CHUNK_BYTES = 2**25
+"""The most that a chunk records, unless one run is larger."""
+
+_FIRST_EFFORT = 2**15  # member-episodes in a compiled chunk, until one has been timed
+_SECONDS = (0.01, 0.2, 10.0)  # a chunk's shortest, first and longest duration
+
+# Stepped runs may use global random states, and a Dask worker may have several threads.
+_stepping = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Task:
+    """Some runs of one point. It holds all that a worker on another machine needs."""
+
+    point: Point
+    runs: range
+    seed: int
+    episodes: int
+    summaries_only: bool
+
+    def compute(
+        self, stop: threading.Event | None = None, out: Arrays | None = None
+    ) -> tuple[Arrays, float]:
+        """Return the chunk's arrays, and the seconds that they took."""
+        point = self.point
+
+        def record(runs: range) -> Arrays:
+            simulation = simulation_of(point.setup)
+            return simulation.run(self.seed, runs, self.episodes, point.record, stop, out)
+
+        with nullcontext() if point.compiled else _stepping:
+            began = time.perf_counter()
+            if self.summaries_only:
+                arrays = summaries.summarise_in_batches(
+                    self.runs, record, point.run_bytes, point.best_return, MAX_SCORED_RUNS
+                )
+            else:
+                arrays = record(self.runs)
+            return arrays, time.perf_counter() - began
+
+
+class Backlog:
+    """Hands out chunks, sized by how long earlier ones took. No result depends on their size.
+
+    Chunks lengthen as a job goes on, so a long job makes few files and an interruption loses
+    little of it. They shorten at the end, so that the workers finish together.
+    """
+
+    def __init__(self, gaps: Iterable[tuple[Job, Point, range]]) -> None:
+        self._gaps = deque(gaps)
+        self._runs_left = sum(len(runs) for _, _, runs in self._gaps)
+        self._seconds_per_run: dict[Point, float] = {}
+        self._began = time.monotonic()
+
+    def __len__(self) -> int:
+        return self._runs_left
+
+    def timed(self, task: Task, seconds: float) -> None:
+        self._seconds_per_run[task.point] = max(seconds, 1e-6) / len(task.runs)
+
+    def take(self, workers: int) -> Task:
+        job, point, gap = self._gaps.popleft()
+        size = min(self._good_size(point, workers), len(gap))
+        if not job.summaries_only:
+            size = min(size, CHUNK_BYTES // point.run_bytes)
+        runs = summaries.aligned(gap.start, max(size, 1))
+        if rest := range(runs.stop, gap.stop):
+            self._gaps.appendleft((job, point, rest))
+        self._runs_left -= len(runs)
+        return Task(point, runs, job.seed, job.episodes, job.summaries_only)
+
+    def _good_size(self, point: Point, workers: int) -> int:
+        fair_share = self._runs_left // (2 * workers)
+        if point not in self._seconds_per_run:
+            return min(_FIRST_EFFORT // point.effort, fair_share) if point.compiled else 1
+        shortest, first, longest = _SECONDS
+        per_run = self._seconds_per_run[point]
+        seconds = min(max((time.monotonic() - self._began) / 20, first), longest)
+        return int(min(seconds / per_run, max(fair_share, shortest / per_run)))

@@ -1,0 +1,82 @@
+"""The environments, agents and exchanges that an experiment can name, and their parameters."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
+
+from satisficing_rl import agents, checks, sb3, social
+
+Factory = Callable[..., Any]
+
+
+def named_agents() -> Mapping[str, Factory]:
+    return {**agents.AGENTS, **sb3.AGENTS}
+
+
+def named_exchanges() -> Mapping[str, Factory]:
+    return social.EXCHANGES
+
+
+def agent_class(agent: Any) -> Factory:
+    return _class("agent", agent, named_agents())
+
+
+def exchange_class(exchange: Any) -> Factory | None:
+    if exchange is None:
+        return None
+    return _class("exchange", exchange, {"none": None, **named_exchanges()})
+
+
+def env_spec(env: Any, may_import: bool) -> gym.envs.registration.EnvSpec:
+    """Look an id up. Only code, never a file, may use Gymnasium's "module:id" to import one."""
+    if not isinstance(env, str):
+        raise TypeError(f"it must be an id, or a function that makes an environment, not {env!r}")
+    module, _, name = env.rpartition(":")
+    if module not in ("", "satisficing_rl"):
+        if not may_import:
+            raise ValueError(
+                f"an experiment file cannot import {module!r}. Write {name!r}, and import the "
+                f"module yourself, or with --import {module}"
+            )
+        __import__(module)
+    return gym.spec(checks.one_of("environment", name, gym.registry))
+
+
+def env_class(spec: gym.envs.registration.EnvSpec) -> Factory:
+    entry = spec.entry_point
+    return entry if callable(entry) else load_env_creator(str(entry))
+
+
+def defaults(factory: Factory) -> dict[str, Any]:
+    """The parameters that an experiment may set, with their defaults or `Parameter.empty`."""
+    return {
+        name: parameter.default
+        for name, parameter in inspect.signature(factory).parameters.items()
+        if name not in ("env", "seed")
+        and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+    }
+
+
+def given_defaults(factory: Factory) -> dict[str, Any]:
+    """The default of each parameter that has one."""
+    found = defaults(factory)
+    return {name: value for name, value in found.items() if value is not inspect.Parameter.empty}
+
+
+def check_names(factory: Factory, given: Iterable[str], also: Iterable[str] = ()) -> None:
+    """Refuse a parameter that `factory` does not take, with the nearest one that it does."""
+    parameters = inspect.signature(factory).parameters.values()
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+        for name in given:
+            checks.one_of("parameter", name, dict.fromkeys([*defaults(factory), *also]))
+
+
+def _class(what: str, given: Any, named: Mapping[str, Any]) -> Any:
+    if isinstance(given, str):
+        return named[checks.one_of(what, given, named)]
+    if not callable(given):
+        raise TypeError(f"it must be a name or a class, not {given!r}")
+    return given

@@ -1,0 +1,101 @@
+"""Results as tidy rows, for pandas and for CSV files."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from satisficing_rl import checks
+from satisficing_rl.files import atomic_write
+
+ROWS = {"episodes": "episode_return", "runs": "mean_return", "curves": "episode_return_mean"}
+"""Each table has a row for every value of one variable."""
+
+Source = tuple[xr.Dataset, str]
+"""A condition's dataset, and the variable that gives its rows."""
+
+_ROWS_AT_ONCE = 200_000
+
+
+def dataframe(sources: Mapping[str, Source], variables: Sequence[str] | None) -> pd.DataFrame:
+    chosen = _chosen(sources, variables)
+    frames = [
+        _frame(dataset).assign(condition=name).astype({"condition": pd.CategoricalDtype([*chosen])})
+        for name, dataset in chosen.items()
+    ]
+    return pd.concat(frames, ignore_index=True)[_columns(chosen)]
+
+
+def write_csv(path: Path, sources: Mapping[str, Source], variables: Sequence[str] | None) -> None:
+    chosen = _chosen(sources, variables)
+    columns = _columns(chosen)
+    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        pd.DataFrame(columns=list(map(spreadsheet_text, columns))).to_csv(file, index=False)
+        for name, dataset in chosen.items():
+            labels = {
+                dim: list(map(spreadsheet_text, index))
+                for dim, index in dataset.indexes.items()
+                if pd.api.types.is_string_dtype(index)
+            }
+            for block in _blocks(dataset.assign_coords(labels)):
+                frame = _frame(block).assign(condition=spreadsheet_text(name))
+                frame.reindex(columns=columns).to_csv(file, index=False, header=False)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+
+
+def _chosen(sources: Mapping[str, Source], wanted: Sequence[str] | None) -> dict[str, xr.Dataset]:
+    """Each condition's columns. A condition that has none of them is left out."""
+    wanted = [wanted] if isinstance(wanted, str) else wanted
+    known = {str(name): None for dataset, _ in sources.values() for name in dataset.data_vars}
+    for name in wanted or ():
+        checks.one_of("variable", name, known)
+    chosen = {}
+    for condition, (dataset, rows) in sources.items():
+        dims = set(dataset[rows].dims)
+        fitting = [
+            name
+            for name, variable in dataset.data_vars.items()
+            if set(variable.dims) <= dims and name != "best_return"
+        ]
+        if names := [name for name in wanted or fitting if name in dataset]:
+            chosen[condition] = dataset[names]
+    return chosen
+
+
+def _dims(dataset: xr.Dataset) -> list[str]:
+    widest_first = sorted(dataset.data_vars.values(), key=lambda variable: -variable.ndim)
+    return list(dict.fromkeys(str(dim) for variable in widest_first for dim in variable.dims))
+
+
+def _columns(chosen: Mapping[str, xr.Dataset]) -> list[str]:
+    dims = dict.fromkeys(dim for dataset in chosen.values() for dim in _dims(dataset))
+    usual = [dim for dim in ("run", "member", "processor", "episode") if dim in dims]
+    variables = [str(name) for dataset in chosen.values() for name in dataset.data_vars]
+    return list(
+        dict.fromkeys(["condition", *(d for d in dims if d not in usual), *usual, *variables])
+    )
+
+
+def _frame(dataset: xr.Dataset) -> pd.DataFrame:
+    frame = dataset.to_dataframe(_dims(dataset)).reset_index()
+    # An absent member has no row.
+    return frame[frame["episode_return"].notna()] if "episode_return" in frame else frame
+
+
+def _blocks(dataset: xr.Dataset) -> Iterator[xr.Dataset]:
+    """Slices of a dataset, in the order of its rows."""
+    rows = math.prod(dataset.sizes.values())
+    if rows <= _ROWS_AT_ONCE:
+        yield dataset
+        return
+    dim = next(dim for dim in _dims(dataset) if dataset.sizes[dim] > 1)
+    step = max(_ROWS_AT_ONCE * dataset.sizes[dim] // rows, 1)
+    for start in np.arange(0, dataset.sizes[dim], step):
+        yield from _blocks(dataset.isel({dim: slice(start, start + step)}))

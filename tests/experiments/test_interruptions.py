@@ -1,0 +1,171 @@
+"""Real processes: Ctrl-C, SIGKILL, a full disk, a second user of a folder, and a Dask cluster."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import psutil
+import pytest
+import xarray as xr
+
+import satisficing_rl as srl
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
+
+# Long episodes, so that it takes a second or two and yet records little.
+FILE = """
+env = "SuboptimaWorld-v0"
+env_kwargs = { size = 41, reward_noise = 0.5 }
+episodes = 100
+runs = 150
+
+[conditions.full]
+agent = "grc"
+size = 4
+exchange = "record"
+
+[conditions.summarised]
+agent = "grc"
+size = 4
+exchange = "record"
+summaries_only = true
+"""
+
+STUCK = """
+import os, pathlib, time
+from satisficing_rl.agents import AGENTS
+
+class Stuck:
+    def __init__(self, env, seed=None): pass
+    def act(self, observation):
+        pathlib.Path(__file__).with_name(f"{os.getpid()}.pid").touch()
+        time.sleep(600)
+    def observe(self, *transition): pass
+
+AGENTS["stuck"] = Stuck
+"""
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("experiment") / "experiment.toml"
+    path.write_text(FILE)
+    return path
+
+
+@pytest.fixture(scope="module")
+def expected(file):
+    return srl.run(file, workers=1)
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def start(*arguments, **options):
+        command = [sys.executable, "-m", "satisficing_rl", "run", *map(str, arguments)]
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen(command, start_new_session=True, **pipes, **options))
+        return started[-1]
+
+    # A background job inherits an ignored SIGINT, and would pass that on.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield start
+    signal.signal(signal.SIGINT, inherited)
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def assert_same(results, expected):
+    assert list(results) == list(expected)
+    for name in expected:
+        xr.testing.assert_identical(results[name], expected[name])
+
+
+def test_stopped_twice_and_resumed(file, expected, start, tmp_path):
+    first = start(file, "--out", tmp_path, "--workers", 1)
+    wait_until(lambda: len(list(tmp_path.glob("chunks/full*"))) >= 2)
+    first.send_signal(signal.SIGSTOP)
+    with pytest.raises(OSError, match="in use"):
+        srl.run(file, out=tmp_path)
+    first.send_signal(signal.SIGINT)
+    first.send_signal(signal.SIGCONT)
+    message = first.communicate(timeout=30)[1]
+    assert first.returncode == 130
+    assert "Run the same command again to continue" in message
+    assert "Traceback" not in message
+
+    second = start(file, "--out", tmp_path, "--workers", 2)
+    wait_until(lambda: any(tmp_path.glob("chunks/summarised*")))
+    second.kill()
+    assert "already finished" in second.communicate()[1]
+    assert not (tmp_path / "summarised.nc").exists()
+
+    assert_same(srl.run(file, out=tmp_path), expected)
+    assert not list(tmp_path.rglob("*.tmp"))
+
+
+def test_a_write_that_fails_loses_no_finished_work(file, expected, start, tmp_path):
+    import resource
+
+    def limit_files():  # to more than any chunk, and less than the condition's file
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
+
+    process = start(file, "--out", tmp_path, preexec_fn=limit_files)
+    message = process.communicate(timeout=120)[1]
+    assert process.returncode == 1
+    assert "Could not write" in message
+    assert "Traceback" not in message
+    assert any(tmp_path.glob("chunks/full.0.*-150.npz"))
+    assert_same(srl.run(file, out=tmp_path), expected)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
+def test_no_worker_process_is_left_behind(start, tmp_path, stop):
+    (tmp_path / "mine.py").write_text(STUCK)
+    (tmp_path / "x.toml").write_text('env = "SuboptimaWorld-v0"\nconditions.a.agent = "stuck"')
+    process = start("x.toml", "--import", "mine.py", "--workers", 2, cwd=tmp_path)
+    wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+    workers = [psutil.Process(int(path.stem)) for path in tmp_path.glob("*.pid")]
+    # A terminal sends Ctrl-C to the whole process group.
+    (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+    assert "Traceback" not in process.communicate(timeout=30)[1]
+    _, alive = psutil.wait_procs(workers, timeout=0.1)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+
+
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(file, expected, tmp_path):
+    from distributed import Client, LocalCluster
+
+    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        Client(cluster) as client,
+    ):
+        assert_same(srl.run(file, scheduler=client), expected)
+
+        victim = next(iter(client.run(os.getpid).values()))
+        killed_midway = []
+
+        def kill_a_worker():
+            wait_until(lambda: any(tmp_path.glob("chunks/*.npz")))
+            os.kill(victim, signal.SIGKILL)
+            killed_midway.append(not (tmp_path / "summarised.nc").exists())
+
+        killer = threading.Thread(target=kill_a_worker)
+        killer.start()
+        results = srl.run(file, out=tmp_path, scheduler=cluster.scheduler_address)
+        killer.join()
+    assert killed_midway == [True]
+    assert_same(results, expected)

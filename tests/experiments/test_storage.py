@@ -1,0 +1,212 @@
+"""Stored results: their format, resuming, and folders that must be left alone."""
+
+import errno
+import json
+
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+
+import satisficing_rl as srl
+from satisficing_rl.experiments import capacity, netcdf
+from satisficing_rl.experiments.checkpoints import Checkpoints
+from satisficing_rl.experiments.chunks import Task
+from satisficing_rl.experiments.storage import file_stem
+
+both_modes = pytest.mark.parametrize("summaries_only", [False, True])
+
+
+def experiment(name="group", **shared):
+    sweep = {"size": [2, 3], "exchange": ["record"]}
+    conditions = {name: {"agent": "grc", "sweep": sweep}}
+    return {
+        "env": "SuboptimaWorld-v0",
+        "episodes": 20,
+        "runs": 11,
+        "conditions": conditions,
+    } | shared
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def flip_a_bit(path, where=0.5):
+    data = bytearray(path.read_bytes())
+    data[int(where * len(data))] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The point and number of every run that is computed."""
+    seen, compute = [], Task.compute
+
+    def spy(task, *arguments):
+        seen.extend((task.point.number, run) for run in task.runs)
+        return compute(task, *arguments)
+
+    monkeypatch.setattr(Task, "compute", spy)
+    return seen
+
+
+@pytest.fixture
+def stop_before_the_end(monkeypatch):
+    """Compute every chunk, and then run out of disk for the condition's own file."""
+
+    def full(dataset, path):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def stop(settings, out):
+        with monkeypatch.context() as patch:
+            patch.setattr(netcdf, "write", full)
+            with pytest.raises(OSError, match=r"(?s)No space left.*again to continue"):
+                srl.run(settings, out=out)
+
+    return stop
+
+
+@both_modes
+def test_what_is_stored_is_what_was_returned(tmp_path, summaries_only):
+    settings = experiment(summaries_only=summaries_only, record=["present", "episode_length"])
+    settings["conditions"]["group"]["schedule"] = [{"episode": 5, "leave": 0}]
+    results = srl.run(settings, out=tmp_path)
+    xr.testing.assert_identical(results["group"], srl.run(settings)["group"])
+    xr.testing.assert_identical(results["group"], srl.load_results(tmp_path)["group"])
+    xr.testing.assert_identical(results["group"], xr.load_dataset(tmp_path / "group.nc"))
+
+
+def test_the_reference_netcdf_library_reads_it(tmp_path):
+    results = srl.run(experiment(seed=7), out=tmp_path)
+    with netCDF4.Dataset(tmp_path / "group.nc") as file:
+        assert (file.format_version, file.seed) == (1, 7)
+        assert json.loads(file.experiment) == results.experiment
+        assert "numba" in json.loads(file.versions)
+        np.testing.assert_array_equal(file["episode_return"][:], results["group"]["episode_return"])
+
+
+def test_a_file_of_many_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(netcdf, "_BLOCK_BYTES", 56)
+    values = np.arange(3 * 5 * 17.0).reshape(3, 5, 17)
+    variables = {"a": (("x", "y", "z"), values), "b": (("x", "y"), values[..., 0] > 40)}
+    dataset = netcdf.labelled(variables, {}, {})
+    netcdf.write(dataset, tmp_path / "a.nc")
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "a.nc"), dataset)
+
+
+@both_modes
+def test_raising_runs_computes_only_the_new_ones(tmp_path, computed, summaries_only):
+    srl.run(experiment(summaries_only=summaries_only), out=tmp_path)
+    computed.clear()
+    more = experiment(summaries_only=summaries_only, runs=29)
+    srl.run(more, out=tmp_path)
+    srl.run(more, out=tmp_path)
+    assert sorted(computed) == [(point, run) for point in (0, 1) for run in range(11, 29)]
+    xr.testing.assert_identical(srl.load_results(tmp_path)["group"], srl.run(more)["group"])
+
+
+@both_modes
+@pytest.mark.parametrize("damage", ["bit", "cut", "swap"])
+def test_a_damaged_chunk_loses_nothing_else(
+    tmp_path, computed, stop_before_the_end, summaries_only, damage
+):
+    settings = experiment(summaries_only=summaries_only, episodes=200)
+    stop_before_the_end(settings, tmp_path)
+    with pytest.raises(FileNotFoundError, match="unfinished"):
+        srl.load_results(tmp_path)
+    [chunk], [other] = (tmp_path.glob(f"chunks/group.{point}.0-*") for point in (0, 1))
+    if damage == "bit":
+        flip_a_bit(chunk, 0.2)
+    else:
+        chunk.write_bytes(chunk.read_bytes()[:-40] if damage == "cut" else other.read_bytes())
+    computed.clear()
+    with pytest.warns(UserWarning, match="damaged"):
+        resumed = srl.run(settings, out=tmp_path)
+    assert sorted(computed) == [(0, run) for run in range(int(chunk.stem.split("-")[-1]))]
+    xr.testing.assert_identical(resumed["group"], srl.run(settings)["group"])
+
+
+def test_a_damaged_results_file_is_noticed_and_made_again(tmp_path):
+    settings = experiment(episodes=500)
+    first = srl.run(settings, out=tmp_path)
+    flip_a_bit(tmp_path / "group.nc")
+    with pytest.raises(ValueError, match="damaged"):
+        srl.load_results(tmp_path)
+    with pytest.warns(UserWarning, match="damaged"):
+        srl.run(settings, out=tmp_path)
+    xr.testing.assert_identical(srl.load_results(tmp_path)["group"], first["group"])
+
+
+def test_an_unfinished_extension_keeps_the_earlier_results(tmp_path, stop_before_the_end):
+    first = srl.run(experiment(), out=tmp_path)
+    stop_before_the_end(experiment(runs=20), tmp_path)
+    with pytest.warns(UserWarning, match="11 of its 20 runs"):
+        xr.testing.assert_identical(srl.load_results(tmp_path)["group"], first["group"])
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (experiment(seed=1), "conditions.group.seed is 0 there and 1 here"),
+        (experiment(env_kwargs={"slip": 0.1}), "env_kwargs.slip"),
+        (experiment(summaries_only=True), "summaries_only"),
+        (experiment("other"), "its conditions are 'group'"),
+        (experiment(runs=5), "already holds 11"),
+    ],
+)
+def test_a_different_experiment_is_refused(tmp_path, other, message):
+    srl.run(experiment(), out=tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match=message):
+        srl.run(other, out=tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_an_edited_world_file_is_a_different_experiment(tmp_path):
+    world = tmp_path / "world.toml"
+    settings = experiment(env="GridWorld-v0", env_kwargs={"path": world})
+    world.write_text('desc = "S . 5"')
+    srl.run(settings, out=tmp_path / "out")
+    world.write_text('desc = "S . 6"')
+    with pytest.raises(ValueError, match="different experiment"):
+        srl.run(settings, out=tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", ["group.nc", "experiment.json"])
+def test_somebody_elses_file_is_not_replaced(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(ValueError, match=name):
+        srl.run(experiment(), out=tmp_path)
+    assert contents(tmp_path) == {tmp_path / name: b"{}"}
+
+
+def test_a_later_format_is_refused(tmp_path):
+    srl.run(experiment(), out=tmp_path)
+    manifest = tmp_path / "experiment.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
+    with pytest.raises(ValueError, match="format version 2"):
+        srl.load_results(tmp_path)
+
+
+def test_a_job_too_large_for_the_disk_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(capacity, "free_disk", lambda out: 1000)
+    with pytest.raises(OSError, match=r"kB of disk.*1.0 kB is free.*summaries_only"):
+        srl.run(experiment(), out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_with_no_finished_work_can_be_used_for_something_else(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(Checkpoints, "save_chunk", None)
+        srl.run(experiment(), out=tmp_path)
+    assert list(srl.run(experiment("other"), out=tmp_path)) == ["other"]
+
+
+def test_any_name_stays_inside_the_folder(tmp_path):
+    names = ["<script>", "=1+1", "../x", "$a_b$", "満足化", "/", "A", "a", "nul", "x" * 300]
+    conditions = {name: {"agent": "grc", "exchange": "record"} for name in names}
+    srl.run(experiment(conditions=conditions, runs=1), out=tmp_path / "in" / "out")
+    assert {path.parent for path in contents(tmp_path)} == {tmp_path / "in" / "out"}
+    assert list(srl.load_results(tmp_path / "in" / "out")) == names
+    assert len({file_stem(name).lower() for name in names}) == len(names)
