@@ -55,7 +55,7 @@ def test_epsilon_is_the_constant_or_the_floor(env, settings, epsilon):
 
 @pytest.mark.parametrize(("aspiration", "action"), [(0.0, 1), (1.5, 0), (10.0, 2)])
 def test_rs_exploits_what_is_well_tried_and_explores_what_is_not(env, aspiration, action):
-    # τ = 2, 10, 1, 3. ℵ = 0: RS = 6, 10, 0, 6. ℵ = 1.5: 3, −5, −1.5, 1.5. ℵ = 10: −14, −90, −10, −24.
+    # τ = 2, 10, 1, 3, so RS = (6, 10, 0, 6), then (3, −5, −1.5, 1.5), then (−14, −90, −10, −24).
     agent = srl.RS(env, aspiration=aspiration)
     agent.q[0], agent.tau_curr[0], agent.tau_post[0] = [3, 1, 0, 2], [2, 1, 1, 3], [0, 9, 0, 0]
     assert agent.act(0) == action

@@ -1,0 +1,42 @@
+"""The engine against a C loop, on two cores, and at sizes far from the paper's."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from numpy_loop import engine_job
+from timing import Comparison, compare, speed
+
+WORLD = "SuboptimaWorld-v0"
+GROUP = {"agent": "grc", "size": 4, "exchange": "record"}
+
+
+def against_c(source: Path) -> Comparison:
+    """`source` is a C program for the same job, whose output starts with its steps per second."""
+    ours = engine_job(WORLD, GROUP, episodes=4000, runs=1000)
+    ours()
+    speeds, peer_speeds = [], []
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "peer")
+        subprocess.run(["cc", "-O3", "-march=native", source, "-o", program], check=True)
+        for _ in range(5):
+            speeds.append(speed(ours))
+            peer_speeds.append(float(subprocess.check_output([program]).split()[0]))
+    return Comparison("srl.run, GRC × 4, record", "C loop", max(speeds), max(peer_speeds), 1)
+
+
+def comparisons() -> Iterator[Comparison]:
+    usual, peer = engine_job(WORLD, GROUP, episodes=4000, runs=1000), "GRC × 4, one worker"
+    both = engine_job(WORLD, GROUP, episodes=4000, runs=1000, workers=2)
+    yield compare("srl.run, two workers", both, peer, usual, target=1.7, repeats=5)
+
+    for label, changes, episodes, runs in [
+        ("a 201 × 201 world", {"env_kwargs": {"size": 201}}, 1000, 10),
+        ("a group of 1,000", {"size": 1000}, 1000, 8),
+        ("a million episodes", {}, 1_000_000, 2),
+        ("a single run", {}, 4000, 1),
+    ]:
+        yield compare(
+            f"srl.run, {label}", engine_job(WORLD, GROUP | changes, episodes, runs), peer, usual
+        )
