@@ -15,6 +15,8 @@ _HOMES = {
     "MetaGamma": "agents.meta_gamma",
     "QLearning": "agents.q_learning",
     "RS": "agents.rs",
+    "ThompsonSampling": "agents.thompson",
+    "UCB1": "agents.ucb1",
     "History": "engine.history",
     "check_agent": "social.agent_check",
     "Contests": "social.contests",
@@ -36,6 +38,19 @@ _HOMES = {
     "solve": "envs.solver",
     "load_results": "experiments.storage",
     "run": "experiments.runner",
+    "Estimate": "experiments.statistics",
+    "episodes_to_threshold": "experiments.statistics",
+    "estimate_iqm": "experiments.statistics",
+    "estimate_mean": "experiments.statistics",
+    "estimate_median": "experiments.statistics",
+    "estimate_share": "experiments.statistics",
+    "probability_of_beating": "experiments.statistics",
+    "score_table": "experiments.scores",
+    "win_table": "experiments.scores",
+    "plot_curves": "experiments.figures",
+    "plot_scores": "experiments.figures",
+    "plot_sweep": "experiments.figures",
+    "write_report": "experiments.report",
 }
 __all__ = sorted(_HOMES)
 
