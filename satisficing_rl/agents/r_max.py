@@ -1,0 +1,82 @@
+"""R-Max (Brafman and Tennenholtz, 2002), whose model here goes on learning from known actions."""
+
+from satisficing_rl.agents import model
+from satisficing_rl.agents.planning import Planner, link_predecessors, settler, tolerance
+from satisficing_rl.engine import Parameter, Record, Records, Rule, argmax, kernel, maximum, vector
+
+
+@kernel
+def back_up(agent: Record, table: Records, row: Record) -> bool:
+    """Q(s,a) = V_max while n(s,a) < m, and then Σ p (r + γ max Q(s′,·))."""
+    for action in range(len(row.q)):
+        known = row.tries[action] >= agent.known_after
+        row.q[action] = (
+            model.action_value(agent, table, row, action) if known else agent.initial_value
+        )
+    before, row.value = row.value, maximum(vector(row.q))
+    return row.value - before > tolerance(agent, before)
+
+
+settle = settler(back_up)
+
+
+@kernel
+def choose(agent: Record, table: Records, state: int) -> int:
+    """argmax Q(s,·)."""
+    return argmax(vector(table[state].q), agent.stream)
+
+
+@kernel
+def update(
+    agent: Record,
+    table: Records,
+    state: int,
+    action: int,
+    reward: float,
+    next_state: int,
+    terminated: bool,
+) -> None:
+    """Count the transition and back up both states. Plan anew if either's value has moved."""
+    row, after = table[state], table[state if terminated else next_state]
+    successor = model.END if terminated else next_state
+    slot = model.slot_for(row, action, successor)
+    model.count_outcome(agent, row, action, slot, reward, successor)
+    agent.credit += agent.planning
+    row.is_entered = after.is_entered = 1
+
+    expected = after.value
+    for each in (row, after):
+        back_up(agent, table, each)
+    if agent.credit > 0.0 and abs(after.value - expected) > tolerance(agent, expected):
+        link_predecessors(agent, table)
+        for each in table:
+            if each.is_entered:
+                each.value = model.worst_return(agent)
+        settle(agent, table)
+
+
+@kernel
+def end_episode(agent: Record, table: Records) -> None:
+    agent.episode_steps = 0.0
+
+
+class RMax(Planner):
+    """R-Max: it plans on a model in which every little-tried action leads to the best return.
+
+    Attributes:
+        initial_value: V_max, the value of an action that is not yet known. Set it to the best
+            return that the world might give.
+        known_after: m, the tries after which an action is known.
+        gamma: γ, the discount factor.
+        planning: The backups that each step earns. It plans only while it is in credit.
+        q: Q(s,a).
+    """
+
+    name = "r-max"
+    rule = Rule(choose, update, end_episode)
+
+    initial_value = Parameter(10.0)
+    known_after = Parameter(1, 1, dtype=int)
+
+    def prepare(self) -> None:
+        self.q = self.value = self.initial_value

@@ -1,0 +1,248 @@
+"""The recommended agent: it follows a sober plan if that is good enough, or else a hopeful one."""
+
+import math
+from typing import Any
+
+from satisficing_rl.agents import doubt, model
+from satisficing_rl.agents.doubt import NEGLIGIBLE, Doubter, gamble, is_unknown
+from satisficing_rl.agents.model import END, outcomes, worst_return
+from satisficing_rl.agents.planning import PRECISION, link_predecessors, settler, tolerance
+from satisficing_rl.engine import (
+    Parameter,
+    Record,
+    Records,
+    Rule,
+    Table,
+    Variable,
+    argmax,
+    kernel,
+    maximum,
+    vector,
+)
+
+PRIZE = 1000.0
+"""What an unknown action is hoped to be worth, in units of the reward scale."""
+
+
+@kernel
+def back_up_sober(agent: Record, table: Records, row: Record) -> bool:
+    """Q(s,a) = Σ p (r + γ V(s′)) and V(s) = max Q(s,·). An untried action counts as the worst.
+
+    It also carries back the best action's undiscounted return, and that estimate's variance.
+    """
+    best = 0
+    for action in range(len(row.q)):
+        tried = row.tries[action] > 0.0
+        row.q[action] = (
+            model.action_value(agent, table, row, action) if tried else worst_return(agent)
+        )
+        best = action if row.q[action] > row.q[best] else best
+    rise = row.q[best] - row.value
+    if rise > 0.0:
+        worth, unsure = 0.0, doubt.variance(agent, table, row, best, row.q[best])
+        for slot in outcomes(row, best):
+            chance = row.outcome_count[best, slot] / row.tries[best]
+            worth += chance * row.outcome_reward[best, slot]
+            if row.successor[best, slot] != END:
+                worth += chance * table[row.successor[best, slot]].worth
+                unsure += chance * table[row.successor[best, slot]].worth_variance
+        row.value, row.worth, row.worth_variance = row.q[best], worth, unsure
+    return rise > PRECISION * agent.reward_scale
+
+
+@kernel
+def hope_beyond(agent: Record, table: Records, row: Record, action: int) -> float:
+    """Σ p (r + γ max H(s′,·)): the hope in a tried action as a way to somewhere else."""
+    total = 0.0
+    for slot in outcomes(row, action):
+        successor = row.successor[action, slot]
+        future = 0.0 if successor == END else table[successor].best_hope
+        total += row.outcome_count[action, slot] * (
+            row.outcome_reward[action, slot] + agent.gamma * future
+        )
+    return total / row.tries[action]
+
+
+@kernel
+def back_up_hope(agent: Record, table: Records, row: Record) -> bool:
+    """H(s,a) is the prize if a is unknown, or else the better of a gamble on a and going on."""
+    for action in range(len(row.hope)):
+        if is_unknown(agent, row, action):
+            row.hope[action] = PRIZE * agent.reward_scale
+        else:
+            beyond = hope_beyond(agent, table, row, action)
+            row.hope[action] = max(gamble(agent, table, row, action), beyond)
+    before, row.best_hope = row.best_hope, maximum(vector(row.hope))
+    return row.best_hope - before > tolerance(agent, before)
+
+
+settle_sober, settle_hope = settler(back_up_sober), settler(back_up_hope)
+
+
+@kernel
+def plan(agent: Record, table: Records) -> None:
+    """Make both plans anew, and see whether the survey is over."""
+    doubt.estimate_randomness(agent)
+    link_predecessors(agent, table)
+    for row in table:
+        row.value, row.worth, row.worth_variance = worst_return(agent), worst_return(agent), 0.0
+    settle_sober(agent, table)
+    seen, unknown = 0, False
+    for row in table:
+        row.best_hope = row.value
+        seen += row.is_entered | row.is_exit
+        if row.is_entered and not unknown:
+            for action in range(len(row.q)):
+                unknown |= is_unknown(agent, row, action)
+    settle_hope(agent, table)
+    if not unknown or (seen >= agent.survey * len(table) and agent.best_end > agent.worst_end):
+        agent.has_surveyed = 1
+    appraise(agent, table)
+    agent.planned_at, agent.has_news = agent.episodes, 0
+
+
+@kernel
+def appraise(agent: Record, table: Records) -> None:
+    """Average over the starts so far: Ĝ, its standard error, and what a search could add."""
+    starts = worth = promise = unsure = 0.0
+    for row in table:
+        starts += row.starts
+        worth += row.starts * row.worth
+        promise += row.starts * (row.best_hope - row.value)
+    agent.expected_return, agent.promise = worth / starts, promise / starts
+    for row in table:
+        upside = max(row.worth - agent.expected_return, 0.0)
+        unsure += row.starts * (row.starts * row.worth_variance + upside**2)
+    agent.standard_error = math.sqrt(unsure) / starts
+
+
+@kernel
+def wants_to_search(agent: Record) -> bool:
+    """Search while Ĝ + z se < ℵ, unless nothing promising is left. Survey before trusting a record."""
+    if agent.promise <= NEGLIGIBLE * agent.reward_scale:
+        return False
+    if agent.aspiration != agent.given_aspiration and not agent.has_surveyed:
+        return True
+    margin = agent.confidence * agent.standard_error + PRECISION * agent.reward_scale
+    return agent.expected_return + margin < agent.aspiration
+
+
+@kernel
+def choose(agent: Record, table: Records, state: int) -> int:
+    """argmax H(s,·) while searching, and otherwise argmax Q(s,·)."""
+    searching = agent.is_searching if agent.episode_steps else wants_to_search(agent)
+    row = table[state]
+    return argmax(vector(row.hope) if searching else vector(row.q), agent.stream)
+
+
+@kernel
+def update(
+    agent: Record,
+    table: Records,
+    state: int,
+    action: int,
+    reward: float,
+    next_state: int,
+    terminated: bool,
+) -> None:
+    """Count the transition. While searching, also keep H up to date along the way."""
+    row, after = table[state], table[next_state]
+    if not agent.episode_steps:
+        row.starts += 1.0
+        agent.is_searching = wants_to_search(agent)
+        if agent.is_searching:
+            agent.searches, agent.searched_at = agent.searches + 1.0, agent.episodes
+    if agent.is_searching and not is_unknown(agent, row, action):
+        # One gamble an episode: after it, the sober plan takes over.
+        beyond = hope_beyond(agent, table, row, action)
+        agent.is_searching = gamble(agent, table, row, action) <= beyond
+
+    successor = END if terminated else next_state
+    slot = model.slot_for(row, action, successor)
+    agent.has_news |= row.outcome_count[action, slot] == 0.0
+    doubt.measure_randomness(agent, row, action, slot, reward, successor)
+    model.count_outcome(agent, row, action, slot, reward, successor)
+    agent.credit += agent.planning
+    row.is_entered = 1
+    if terminated:
+        after.is_exit = 1
+        agent.best_end, agent.worst_end = max(agent.best_end, reward), min(agent.worst_end, reward)
+    else:
+        after.is_entered = 1
+    if agent.is_searching:
+        keep_searching(agent, table, state, state if terminated else next_state)
+
+
+@kernel
+def keep_searching(agent: Record, table: Records, state: int, next_state: int) -> None:
+    """Back H up here and ahead, and plan anew if the hope ahead has faded."""
+    expected = table[next_state].best_hope
+    for each in (state, next_state):
+        back_up_hope(agent, table, table[each])
+    if agent.credit > 0.0 and expected - table[next_state].best_hope > tolerance(agent, expected):
+        plan(agent, table)
+
+
+@kernel
+def end_episode(agent: Record, table: Records) -> None:
+    """Plan, ever more rarely while nothing is new. Post Ĝ − z se, at most a return really earned."""
+    is_due = 4 * (agent.episodes - agent.planned_at) >= agent.episodes - agent.searched_at
+    if agent.credit > 0.0 and (agent.has_news or is_due):
+        plan(agent, table)
+    agent.episode_steps = 0.0
+    agent.best_return = max(agent.best_return, agent.episode_return)
+    assured = agent.expected_return - agent.confidence * agent.standard_error
+    agent.record = min(assured, agent.best_return)
+
+
+class _Aspiration(Parameter):
+    """Remembers what the user set, so that a rule can tell it from a record that was heard."""
+
+    def __set__(self, owner: Any, value: Any) -> None:
+        super().__set__(owner, value)
+        owner.given_aspiration = value
+
+
+class Satisficer(Doubter):
+    """A model-based satisficer. It needs no tuning, whatever the scale of the rewards.
+
+    Attributes:
+        aspiration: ℵ, the return that satisfies it. In a group the record replaces it. With None
+            and no group, it searches until nothing promising is left.
+        survey: The share of all states that it sees before it lets a record satisfy it.
+        confidence: z, how many standard errors wide every margin is.
+        gamma: γ. Just under 1, it seeks the best return and, for equal returns, the shorter way.
+        planning: The backups that each step earns. It plans only while it is in credit.
+        q: Q(s,a), the sober plan.
+        hope: H(s,a), the hopeful plan.
+        expected_return: Ĝ, the undiscounted return that it expects of the sober plan.
+        standard_error: The standard error of Ĝ.
+        searches: How many episodes it began by searching.
+    """
+
+    name = "satisficer"
+    rule = Rule(choose, update, end_episode)
+
+    given_aspiration = Variable(None, none=math.inf)
+    aspiration = _Aspiration(None, none=math.inf)
+    survey = Parameter(0.85, 0, 1)
+
+    hope = Table()
+    best_hope = Table(per_action=False)
+    worth = Table(per_action=False)
+    worth_variance = Table(per_action=False)
+    starts = Table(0.0, 0, per_action=False)
+    is_exit = Table(0, 0, 1, dtype=int, per_action=False)
+
+    expected_return = Variable(None, none=-math.inf)
+    standard_error = Variable(0.0)
+    promise = Variable(math.inf)
+    searches = Variable(0.0, 0)
+    best_return = Variable(-math.inf)
+    best_end = Variable(-math.inf)
+    worst_end = Variable(math.inf)
+    is_searching = Variable(0, 0, 1, dtype=int)
+    has_surveyed = Variable(0, 0, 1, dtype=int)
+    has_news = Variable(0, 0, 1, dtype=int)
+    planned_at = Variable(0, 0, dtype=int)
+    searched_at = Variable(0, 0, dtype=int)

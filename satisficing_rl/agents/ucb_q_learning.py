@@ -1,0 +1,71 @@
+"""Q-learning with UCB-Hoeffding bonuses (Jin, Allen-Zhu, Bubeck and Jordan, 2018).
+
+The paper keeps a table for each step of an episode. Here one discounted table serves them all.
+"""
+
+import math
+
+from satisficing_rl.agents.base import Agent
+from satisficing_rl.engine import (
+    Parameter,
+    Record,
+    Records,
+    Rule,
+    Table,
+    argmax,
+    kernel,
+    maximum,
+    vector,
+)
+
+
+@kernel
+def choose(agent: Record, table: Records, state: int) -> int:
+    """argmax Q(s,·)."""
+    return argmax(vector(table[state].q), agent.stream)
+
+
+@kernel
+def update(
+    agent: Record,
+    table: Records,
+    state: int,
+    action: int,
+    reward: float,
+    next_state: int,
+    terminated: bool,
+) -> None:
+    """Q(s,a) += (H + 1) / (H + n) · (r + γ min(V_max, max Q(s′,·)) + c / √n − Q(s,a))."""
+    row = table[state]
+    row.tries[action] += 1.0
+    tries = row.tries[action]
+    future = 0.0 if terminated else min(agent.initial_value, maximum(vector(table[next_state].q)))
+    target = reward + agent.gamma * future + agent.c / math.sqrt(tries)
+    row.q[action] += (agent.horizon + 1.0) / (agent.horizon + tries) * (target - row.q[action])
+
+
+class UCBQLearning(Agent):
+    """Greedy Q-learning that explores through a bonus on little-tried actions.
+
+    Attributes:
+        initial_value: V_max, where every Q starts and the cap on every state's value. Set it to
+            the best return that the world might give.
+        c: The size of the bonus, in units of reward.
+        horizon: H. The larger it is, the more slowly the learning rate falls from 1.
+        gamma: γ, the discount factor.
+        q: Q(s,a), bonuses included.
+        tries: n(s,a).
+    """
+
+    name = "ucb-q-learning"
+    rule = Rule(choose, update)
+
+    initial_value = Parameter(10.0)
+    c = Parameter(0.1, 0)
+    horizon = Parameter(10.0, 0)
+    gamma = Parameter(0.9, 0, 1)
+    q = Table()
+    tries = Table(0.0, 0)
+
+    def prepare(self) -> None:
+        self.q = self.initial_value
