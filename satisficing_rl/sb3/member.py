@@ -1,6 +1,7 @@
 """A Stable-Baselines3 model, as a group sees it."""
 
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy, deepcopy
@@ -116,7 +117,7 @@ class SB3Member(Guest):
         if model.seed is not None and model.env.unwrapped._seeds == [model.seed]:
             # It has not started. Alone, it would find the generators as its own set-up left
             # them, but any model made since has seeded them again. So set up a spare one.
-            with self._own_randomness():
+            with self._own_randomness(), warnings.catch_warnings(action="ignore"):
                 copy(model)._setup_model()
         else:
             seed = np.random.randint(2**31 - 1)

@@ -1,0 +1,91 @@
+"""The table and the figure of a comparison."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import StrMethodFormatter
+
+from satisficing_rl.experiments import statistics, style
+from satisficing_rl.experiments.compare.trials import (
+    COSTS,
+    WINDOW,
+    Log,
+    first_to_reach,
+    recent_means,
+)
+from satisficing_rl.experiments.figures import plot_band
+
+Logs = Mapping[str, Sequence[Log]]
+
+_POINTS = 300
+
+
+def scores_of(logs: Logs, target: float | None) -> pd.DataFrame:
+    """A row for each agent and run. A cost to the target is infinite if the run never got there."""
+    rows = []
+    for label, runs in logs.items():
+        for run, log in enumerate(runs):
+            last_tenth = log["steps"] > 0.9 * log["steps"][-1]
+            row = {"agent": label, "run": run, "final_return": log["return"][last_tenth].mean()}
+            row |= {cost: log[cost][-1] for cost in COSTS}
+            if target is not None:
+                at = first_to_reach(log["return"], target)
+                row |= {f"{c}_to_target": math.inf if at is None else log[c][at] for c in COSTS}
+            rows.append(row)
+    return pd.DataFrame(rows).astype({"episodes": int, "steps": int})
+
+
+def table_of_scores(scores: pd.DataFrame) -> str:
+    """Markdown, which also lines up in a terminal."""
+    rows = [_cells(str(label), runs) for label, runs in scores.groupby("agent", sort=False)]
+    widths = [max(len(name), *(len(row[name]) for row in rows)) for name in rows[0]]
+    lines = [list(rows[0]), ["-" * width for width in widths], *(row.values() for row in rows)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def draw(stem: Path, logs: Logs, title: str, target: float | None) -> None:
+    """The mean return against each cost, with its 95% band over runs."""
+    with style.figure(stem, len(COSTS)) as axes:
+        for ax, cost in zip(axes, COSTS, strict=True):
+            shown = [] if target is None else [target]
+            for position, (label, runs) in enumerate(logs.items()):
+                along, band = _curve(runs, cost)
+                plot_band(along, band, ax, label=style.literal(label), **style.line_style(position))
+                shown += [band.value.min(), band.value.max()]
+            if target is not None:
+                ax.axhline(target, color=style.GREY, linewidth=1, linestyle=":", label="target")
+            if margin := 0.1 * (max(shown) - min(shown)):  # Early bands would dwarf the curves.
+                ax.set_ylim(min(shown) - margin, max(shown) + margin)
+            ax.set(xscale="log", xlabel=cost.capitalize())
+            ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+        axes[0].set_ylabel(f"Mean return of the latest {WINDOW} episodes")
+        style.legend(axes[-1], title, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _curve(runs: Sequence[Log], cost: str) -> tuple[np.ndarray, statistics.Estimate]:
+    """From when every run has played ten episodes. One that has ended keeps its last value."""
+    first, last = (max(log[cost][:end][-1] for log in runs) for end in (10, None))
+    along = np.unique(np.geomspace(first, last, _POINTS))
+    means = np.array([np.interp(along, log[cost], recent_means(log["return"])) for log in runs])
+    spread = means.std(axis=0, ddof=1) if len(runs) > 1 else np.full(len(along), np.nan)
+    return along, statistics.mean_band(means.mean(axis=0), spread, len(runs))
+
+
+def _cells(label: str, runs: pd.DataFrame) -> dict[str, str]:
+    cells = {"Agent": label, "Final return": str(statistics.estimate_mean(runs["final_return"]))}
+    if "steps_to_target" in runs:
+        cells["Reached"] = f"{np.isfinite(runs['steps_to_target']).sum()}/{len(runs)}"
+        cells |= {f"{c.capitalize()} to target": _median(runs[f"{c}_to_target"]) for c in COSTS}
+    return cells | {"Seconds in all": _median(runs["seconds"])}
+
+
+def _median(costs: pd.Series) -> str:
+    estimate = statistics.estimate_median(costs)
+    value, low, high = (
+        "never" if math.isinf(each) else f"{each:{',.0f' if each >= 100 else '.3g'}}"
+        for each in estimate
+    )
+    return value if math.isnan(estimate.low) or low == "never" else f"{value} [{low}, {high}]"

@@ -1,0 +1,123 @@
+import inspect
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import stable_baselines3
+import torch
+
+import satisficing_rl as srl
+from satisficing_rl.sb3 import AGENTS
+
+SMALL = {"policy_kwargs": {"net_arch": [8]}}
+
+
+def experiment(**conditions):
+    world = {"size": 5, "slip": 0.1, "reward_noise": 0.1}
+    shared = {"env": "SuboptimaWorld-v0", "env_kwargs": world, "episodes": 12, "runs": 2}
+    return {**shared, "conditions": conditions}
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_the_defaults_are_sb3s_own(name):
+    theirs = inspect.signature(getattr(stable_baselines3, name[4:].upper())).parameters
+    ours = inspect.signature(AGENTS[name]).parameters
+    for setting in ours.keys() - {"env", "policy", "device", "total_timesteps"}:
+        assert ours[setting].default == theirs[setting].default
+
+
+def test_conditions_give_the_same_bits_with_one_worker_and_two():
+    mixed = [{"agent": "sb3-a2c", "params": SMALL}, {"agent": "grc"}]
+    spec = experiment(
+        ppo={"agent": "sb3-ppo", "params": {"n_steps": 16, "batch_size": 16, "n_epochs": 2}},
+        dqn={"agent": "sb3-dqn", "params": {"learning_starts": 10, "total_timesteps": 200}},
+        mixed={
+            "members": mixed,
+            "exchange": "record",
+            "record": ["episode_length", "e_g", "aspiration"],
+            "schedule": [{"episode": 4, "join": mixed[0]}, {"episode": 8, "leave": 0}],
+        },
+    )
+    one, two = srl.run(spec, workers=1), srl.run(spec, workers=2)
+    for name in spec["conditions"]:
+        assert one[name].equals(two[name])
+        assert not np.array_equal(*one[name]["episode_return"], equal_nan=True)
+    assert one["ppo"]["episode_return"].shape == (2, 1, 12)
+    best = one["mixed"]["e_g"].max("member")
+    np.testing.assert_array_equal(one["mixed"]["aspiration"][:, 1, 1:], best[:, :-1])
+    assert one.experiment["conditions"]["ppo"]["params"]["clip_range"] == 0.2
+
+
+def test_weights_do_not_depend_on_the_callers_threads_or_random_state():
+    def trained(threads):
+        torch.set_num_threads(threads)
+        torch.manual_seed(threads)
+        member = AGENTS["sb3-a2c"](gym.make("Taxi-v4"), seed=0, n_steps=100)
+        srl.Group([member]).learn(1)
+        assert torch.initial_seed() == torch.get_num_threads() == threads
+        return torch.nn.utils.parameters_to_vector(member.policy.parameters())
+
+    before = torch.get_num_threads()
+    try:
+        assert torch.equal(trained(1), trained(2))
+    finally:
+        torch.set_num_threads(before)
+
+
+def shifted():
+    env = gym.make("GridWorld-v0", desc=["1 S 1"])
+    env = gym.wrappers.TransformObservation(
+        env, lambda cell: cell + 5, gym.spaces.Discrete(3, start=5)
+    )
+    return gym.wrappers.TransformAction(env, lambda move: move - 2, gym.spaces.Discrete(4, start=2))
+
+
+@pytest.mark.parametrize(
+    ("make", "possible"), [(shifted, {1}), (lambda: gym.make("Blackjack-v1"), {-1, 0, 1})]
+)
+def test_spaces_that_sb3_does_not_take_are_recoded(make, possible):
+    history = srl.Group([AGENTS["sb3-a2c"](make(), seed=0)]).learn(20)
+    assert set(history.returns[0]) <= possible
+
+
+@pytest.mark.parametrize(
+    ("agent", "params", "message"),
+    [
+        ("sb3-pop", {}, "Did you mean 'sb3-ppo'"),
+        ("sb3-ppo", {"learning_rat": 0.1}, "Did you mean 'learning_rate'"),
+        ("sb3-ppo", {"learning_rate": "fast"}, "learning_rate must be a number"),
+        ("sb3-ppo", {"learning_rate": -1}, "learning_rate must be"),
+        ("sb3-ppo", {"batch_size": 1}, "cannot make this PPO: `batch_size` must be greater"),
+        ("sb3-a2c", {"gamma": 1.5}, "gamma must be a finite number from 0 to 1"),
+        ("sb3-a2c", {"n_steps": 2.5}, "n_steps must be a whole number"),
+        ("sb3-a2c", {"use_rms_prop": "no"}, "use_rms_prop must be true or false"),
+        ("sb3-a2c", {"policy": "Mlp"}, "Unknown policy 'Mlp'"),
+        ("sb3-a2c", {"policy_kwargs": {"layers": 2}}, "cannot make this A2C.*layers"),
+        ("sb3-a2c", {"policy_kwargs": [64]}, "policy_kwargs must be a table"),
+        ("sb3-dqn", {"exploration_fraction": 0}, "exploration_fraction must be above 0"),
+        ("sb3-dqn", {"total_timesteps": 0}, "total_timesteps must be"),
+    ],
+)
+def test_a_bad_setting_is_named_before_any_work(agent, params, message):
+    with pytest.raises(ValueError, match=message):
+        srl.run(experiment(deep={"agent": agent, "params": params}))
+
+
+def test_dqn_on_continuous_actions_is_refused():
+    with pytest.raises(ValueError, match=r"cannot make this DQN.*action spaces"):
+        AGENTS["sb3-dqn"](gym.make("Pendulum-v1"))
+
+
+def test_without_the_extra_the_error_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "stable_baselines3", None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[sb3\]"'):
+        srl.run(experiment(deep={"agent": "sb3-ppo"}))
+    with pytest.raises(ImportError, match=r'pip install "\.\[sb3\]"'):
+        from satisficing_rl.sb3 import make_vec_env  # noqa: F401
+
+
+def test_naming_the_agents_does_not_load_torch():
+    script = "import sys, satisficing_rl.sb3; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
