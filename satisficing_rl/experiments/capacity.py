@@ -1,18 +1,17 @@
 """The memory and disk that an experiment needs, and the refusal of one that cannot fit."""
 
 import math
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from satisficing_rl.experiments.chunks import CHUNK_BYTES
+from satisficing_rl.experiments.machine import free_disk, free_memory, in_units
 from satisficing_rl.experiments.plan import Job, layout_bytes
+from satisficing_rl.experiments.setups import CACHED_SIMULATIONS, TABLE_COPIES
 from satisficing_rl.experiments.summaries import BATCH_BYTES, CURVES, MAX_SCORED_RUNS, SCORES
 
 _FLOAT = 8
 _FILE_BYTES = 2**15  # a NetCDF file's own structure
+_PROCESS_BYTES = 250_000_000  # a worker process, once it has imported the library
 
 
 def result_bytes(job: Job) -> int:
@@ -28,7 +27,9 @@ def result_bytes(job: Job) -> int:
 
 def memory_needed(jobs: list[Job], workers: int) -> int:
     """The results, and the working memory of the hungriest condition. Python's own is extra."""
-    return sum(map(result_bytes, jobs)) + max(_working_bytes(job, workers) for job in jobs)
+    states = sorted(point.state_bytes for job in jobs for point in job.points)
+    cached = TABLE_COPIES * sum(states[-CACHED_SIMULATIONS:])
+    return sum(map(result_bytes, jobs)) + cached + max(_working_bytes(job, workers) for job in jobs)
 
 
 def disk_needed(jobs: list[Job]) -> int:
@@ -58,22 +59,6 @@ def check_disk(jobs: list[Job], out: Path, stored: int) -> None:
         )
 
 
-def free_memory() -> int:
-    return min([psutil.virtual_memory().available, *_cgroup_limits()])
-
-
-def free_disk(out: Path) -> int:
-    folder = out.absolute()
-    return shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
-
-
-def in_units(size: int) -> str:
-    power = min((len(str(size)) - 1) // 3, 5)
-    return (
-        f"{size / 1000**power:,.{1 if power else 0}f} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
-    )
-
-
 def _node_bytes(job: Job) -> int:
     values = sum(
         job.episodes if name in CURVES else math.prod(layout.shape)
@@ -84,8 +69,10 @@ def _node_bytes(job: Job) -> int:
 
 def _working_bytes(job: Job, workers: int) -> int:
     run = max(point.run_bytes for point in job.points)
-    state = max(point.state_bytes for point in job.points)
+    state = TABLE_COPIES * max(point.state_bytes for point in job.points)
     busy = min(workers, job.runs * len(job.points))
+    if busy > 1 and not all(point.compiled for point in job.points):
+        state += _PROCESS_BYTES
     if not job.summaries_only:
         return busy * (state + min(max(run, CHUNK_BYTES), job.runs * run))
     nodes = job.runs.bit_length() * _node_bytes(job)
@@ -96,17 +83,3 @@ def _remedy(jobs: list[Job]) -> str:
     if all(job.summaries_only or job.runs == 1 for job in jobs):
         return "Use fewer episodes, members, sweep points or workers, or record less."
     return "Set summaries_only = true, record less, or use fewer runs or episodes."
-
-
-def _cgroup_limits() -> list[int]:
-    """The memory limits that a container or a batch queue has set on this process."""
-    limits = []
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controller, path = line.split(":", 2)
-            if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
-                for group in (Path(path), *Path(path).parents):
-                    with suppress(OSError, ValueError):
-                        limit = Path(f"/sys/fs/cgroup/{controller}{group}", name).read_text()
-                        limits.append(int(limit) - psutil.Process().memory_info().rss)
-    return limits

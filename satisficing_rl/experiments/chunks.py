@@ -15,7 +15,7 @@ from satisficing_rl.experiments.summaries import MAX_SCORED_RUNS, Arrays
 CHUNK_BYTES = 2**25
 """The most that a chunk records, unless one run is larger."""
 
-_FIRST_EFFORT = 2**15  # member-episodes in a compiled chunk, until one has been timed
+_FIRST_EFFORT = 2**17  # member-episodes in a compiled chunk, until one has been timed
 _SECONDS = (0.01, 0.2, 10.0)  # a chunk's shortest, first and longest duration
 
 # Stepped runs may use global random states, and a Dask worker may have several threads.

@@ -48,7 +48,8 @@ class Collector(ABC):
         self, name: str, point: Point, shape: tuple[int, ...], *lead: slice
     ) -> NDArray[Any]:
         """The part of a variable that a point fills. The rest is padding."""
-        return self.variables[name][1][(*point.index, *lead, *map(slice, shape), ...)]
+        place: tuple[Any, ...] = (*point.index, *lead, *map(slice, shape), ...)
+        return self.variables[name][1][place]
 
 
 class RunCollector(Collector):

@@ -1,9 +1,13 @@
 """One condition's results as an xarray Dataset and as a NetCDF file."""
 
+import io
+import itertools
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,39 +46,19 @@ def labelled(
 
 
 def write(dataset: xr.Dataset, path: Path) -> None:
-    """Write with checksums, and in small blocks, so that Ctrl-C is heard in a large file too."""
-    import h5netcdf
-    import h5py
-
+    """Write a file with checksums, whole or not at all."""
+    # On a thread of its own, because a KeyboardInterrupt raised inside HDF5 may be lost.
     with (
         atomic_write(path) as temporary,
-        temporary.open("w+b") as stream,
-        h5netcdf.File(stream, "w") as file,
+        _Stream(temporary, "w+") as stream,
+        ThreadPoolExecutor(1) as thread,
     ):
-        file.attrs.update(dataset.attrs)
-        file.dimensions = dict(dataset.sizes)
-        for name, variable in dataset.variables.items():
-            values = variable.to_numpy()
-            if values.dtype.kind in "OU":
-                file.create_variable(name, variable.dims, h5py.string_dtype())[:] = values
-                continue
-            # NetCDF has no booleans. This is xarray's convention for them.
-            stored = values.view(np.int8) if values.dtype == bool else values
-            block = _block_shape(stored)
-            target = file.create_variable(
-                name, variable.dims, stored.dtype, chunks=block, fletcher32=True
-            )
-            if values.dtype == bool:
-                target.attrs["dtype"] = "bool"
-            counts = (math.ceil(n / step) for n, step in zip(stored.shape, block, strict=True))
-            for written, corner in enumerate(np.ndindex(*counts), 1):
-                part = tuple(
-                    slice(i * step, min((i + 1) * step, n))
-                    for i, step, n in zip(corner, block, stored.shape, strict=True)
-                )
-                target[part] = stored[part]
-                if written % _BLOCKS_BETWEEN_SYNCS == 0:
-                    os.fsync(stream.fileno())
+        try:
+            thread.submit(_fill, stream, dataset).result()
+        except BaseException as error:
+            stream.failure = stream.failure or error
+        if stream.failure:
+            raise stream.failure
 
 
 def read(path: Path) -> xr.Dataset:
@@ -98,6 +82,64 @@ def check_format(header: Any, path: Path) -> None:
             f"{path} has format version {header.get('format_version')}, and this release of "
             f"satisficing-rl reads version {FORMAT_VERSION}"
         )
+
+
+class _Stream(io.FileIO):
+    """A file that notes a failed write and carries on. HDF5 would crash the process on one."""
+
+    failure: BaseException | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        with self._noting_failure():
+            while rest:
+                rest = rest[super().write(rest) :]
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._noting_failure():
+            super().truncate(size)
+        return size or 0
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = self.failure or error
+
+
+def _fill(stream: _Stream, dataset: xr.Dataset) -> None:
+    """Write in small blocks and sync often, so that even a large file can be abandoned at once."""
+    import h5netcdf
+    import h5py
+
+    with h5netcdf.File(stream, "w") as file:
+        file.attrs.update(dataset.attrs)
+        file.dimensions = dict(dataset.sizes)
+        for name, variable in dataset.variables.items():
+            values = variable.to_numpy()
+            if values.dtype.kind in "OU":
+                file.create_variable(name, variable.dims, h5py.string_dtype())[:] = values
+                continue
+            # NetCDF has no booleans. This is xarray's convention for them.
+            stored = values.view(np.int8) if values.dtype == bool else values
+            block = _block_shape(stored)
+            target = file.create_variable(
+                name, variable.dims, stored.dtype, chunks=block, fletcher32=True
+            )
+            if values.dtype == bool:
+                target.attrs["dtype"] = "bool"
+            edges = (
+                [slice(start, min(start + step, n)) for start in range(0, n, step)]
+                for n, step in zip(stored.shape, block, strict=True)
+            )
+            for written, part in enumerate(itertools.product(*edges), 1):
+                if stream.failure:
+                    return
+                target[part] = stored[part]
+                if written % _BLOCKS_BETWEEN_SYNCS == 0:
+                    os.fsync(stream.fileno())
 
 
 def _block_shape(values: NDArray[Any]) -> tuple[int, ...]:

@@ -12,11 +12,10 @@ from rich.table import Column, Table
 
 from satisficing_rl.envs import ENVIRONMENTS
 from satisficing_rl.experiments import capacity, registry
-from satisficing_rl.experiments.capacity import in_units
 from satisficing_rl.experiments.checkpoints import Checkpoints
+from satisficing_rl.experiments.machine import cores_to_use, free_disk, free_memory, in_units
 from satisficing_rl.experiments.plan import Job, plan
 from satisficing_rl.experiments.results import Results
-from satisficing_rl.experiments.workers import cores_to_use
 
 _MOST_POINTS_SHOWN = 12
 
@@ -30,8 +29,10 @@ def print_plan(file: Path, out: Path, workers: int | None) -> None:
         for line in _description(job):
             console.print(f"  {line}", soft_wrap=True)
     memory, disk = capacity.memory_needed(jobs, cores), capacity.disk_needed(jobs)
-    console.print(f"\nMemory: {in_units(memory)}, of {in_units(capacity.free_memory())} free")
-    console.print(f"Disk: {in_units(disk)}, of {in_units(capacity.free_disk(out))} free")
+    console.print(
+        f"\nMemory: {in_units(memory)} besides Python's own, of {in_units(free_memory())} free"
+    )
+    console.print(f"Disk: {in_units(disk)}, of {in_units(free_disk(out))} free")
     capacity.check_memory(jobs, cores)
     Checkpoints(out, jobs).check()
 

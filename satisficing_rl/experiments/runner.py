@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, wait
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from pickle import PicklingError
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
@@ -14,6 +15,7 @@ from satisficing_rl.experiments import capacity, identity, netcdf
 from satisficing_rl.experiments.checkpoints import Checkpoints
 from satisficing_rl.experiments.chunks import Backlog, Task
 from satisficing_rl.experiments.collectors import Collector, collector_for
+from satisficing_rl.experiments.machine import cores_to_use
 from satisficing_rl.experiments.plan import Job, Point, plan
 from satisficing_rl.experiments.progress import Advance, show_progress
 from satisficing_rl.experiments.results import Results
@@ -24,7 +26,6 @@ from satisficing_rl.experiments.workers import (
     Pending,
     Workers,
     connect,
-    cores_to_use,
     start_workers,
 )
 
@@ -159,6 +160,13 @@ def _outcome(future: Pending, task: Task) -> tuple[Arrays, float]:
         return future.result()
     except CancelledError:
         raise ConnectionError("The Dask scheduler went away, or cancelled the work") from None
+    except BrokenExecutor as error:
+        raise ChildProcessError(f"A worker failed in {task.point.where}: {error}") from error
+    except PicklingError as error:
+        raise ValueError(
+            f"{task.point.where} holds something that cannot be sent to another process. "
+            "Run it with workers=1"
+        ) from error
     except Exception as error:
         error.add_note(f"In {task.point.where}, in runs {task.runs[0]} to {task.runs[-1]}.")
         raise

@@ -16,9 +16,15 @@ from satisficing_rl.envs import catalog, maps, solver
 from satisficing_rl.envs.tabular import table_of
 from satisficing_rl.experiments import registry
 from satisficing_rl.experiments.identity import digest, world_digest
+from satisficing_rl.experiments.machine import free_memory, in_units
 from satisficing_rl.experiments.simulation import Join, Leave, Recipe, Simulation
 from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, Condition, located
 
+CACHED_SIMULATIONS = 4
+TABLE_COPIES = 2
+"""How many copies of a group's tables a simulation holds, and how many more each run makes."""
+
+_LARGE_GROUP = 16
 _MAKE_OPTIONS = ("max_episode_steps", "disable_env_checker")
 
 
@@ -34,7 +40,7 @@ class Setup:
     token: int = field(default_factory=lambda: uuid4().int)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=CACHED_SIMULATIONS)
 def simulation_of(setup: Setup) -> Simulation:
     """Build a simulation once for all its chunks, without keeping a whole sweep's worlds."""
     if setup.version != __version__:
@@ -72,10 +78,9 @@ class Builder:
             self._member(where, key, member, point)
             for key, member in (tables or {where: {"count": point["size"]}}).items()
         ]
-        if (size := sum(count for _, _, count in founders)) > MAX_GROUP_SIZE:
-            raise ValueError(f"{where}: {size:,} members is over the limit of {MAX_GROUP_SIZE:,}")
         schedule, newcomers = self._schedule(where, point)
         everyone = founders + newcomers
+        _check_size(where, [(recipe, count) for recipe, _, count in everyone])
         if point["params"] and not any(map(partial(_inherits, point), _member_tables(point))):
             raise ValueError(f"{where}.params would be ignored: no member is a {point['agent']}")
 
@@ -154,7 +159,8 @@ class Builder:
             arguments = self._with_world_file(arguments)
         # The spec and class rather than their names, which other processes may not know.
         spec = replace(env, entry_point=factory)
-        return partial(gym.make, spec, **({"max_episode_steps": limit} | arguments))
+        arguments = {"max_episode_steps": limit, **arguments}
+        return partial(gym.make, spec, **arguments)
 
     def _with_world_file(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Read the file once, so that workers need no copy and an edit cannot alter a live job."""
@@ -163,6 +169,21 @@ class Builder:
         given = {key: value for key, value in arguments.items() if value is not None}
         in_file = maps.read_world_file(path, registry.defaults(catalog.GridWorld))
         return in_file | given | {"path": None}
+
+
+def _check_size(where: str, kinds: list[tuple[Recipe, int]]) -> None:
+    """Refuse a group that is too large to build, from the size of one member of each kind."""
+    if (size := sum(count for _, count in kinds)) > MAX_GROUP_SIZE:
+        raise ValueError(f"{where}: {size:,} members is over the limit of {MAX_GROUP_SIZE:,}")
+    if size < _LARGE_GROUP:
+        return
+    with located(where):
+        tables = sum(Simulation([recipe]).state_bytes * count for recipe, count in kinds)
+    if (needed := 2 * TABLE_COPIES * tables) > (free := free_memory()):
+        raise MemoryError(
+            f"{where}: {size:,} members need {in_units(needed)} of memory for their tables, and "
+            f"{in_units(free)} is free. Use fewer members or a smaller world."
+        )
 
 
 def _member_tables(point: Condition) -> list[dict[str, Any]]:

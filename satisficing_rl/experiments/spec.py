@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from satisficing_rl import checks
 
-MAX_GROUP_SIZE = 100_000
+MAX_GROUP_SIZE = 10_000
 _LARGEST = 2**63 - 1  # NetCDF's largest integer
 
 Source = Mapping[str, Any] | str | os.PathLike[str]
@@ -208,8 +208,8 @@ def _validated(schema: TypeAdapter[Any], given: Any, prefix: tuple[str, ...]) ->
 def _refuse_key(table: tuple[str | int, ...], key: str) -> None:
     if not table and key in _DEFAULTS:
         raise ValueError(f"{key} belongs in a condition: put it under [conditions.NAME]")
-    schemas = {(): _Experiment, ("conditions",): _Condition}
-    is_event = table[2:3] == ("schedule",) and len(table) == 4
-    schema = schemas[table[:1]] if len(table) <= 2 else _Event if is_event else _Member
+    schema: type = _Condition if table else _Experiment
+    if len(table) > 2:
+        schema = _Event if table[-2] == "schedule" else _Member
     with located(key_path(*table) or "At the top of the experiment"):
         checks.one_of("key", key, schema.__annotations__)

@@ -101,12 +101,11 @@ def _summarise(
     It holds each variable's mean over runs, and `_m2`, its sum of squared deviations.
     """
     returns = recorded["episode_return"]
-    absent = np.isnan(returns)
-    mask = absent if absent.any() else None
+    absent = np.isnan(returns) if np.isnan(returns.min()) else None
     per_run = dict(recorded)
     for name in CURVES:
         known = name in recorded
-        per_run[name] = _over_members(recorded[name], mask) if known else returns[:, 0] * np.nan
+        per_run[name] = _over_members(recorded[name], absent) if known else returns[:, 0] * np.nan
 
     node: Arrays = {}
     for name, values in per_run.items():
@@ -116,8 +115,8 @@ def _summarise(
         curves = per_run[f"episode_{word}"][:keep]
         node[f"mean_{word}"] = curves.mean(axis=1)
         node[f"final_{word}"] = curves[:, -last:].mean(axis=1)
-    shortfall = best[:, None] - returns[:keep]
-    node["regret"] = _over_members(shortfall, None if mask is None else mask[:keep]).sum(axis=1)
+    attainable = _over_members(np.repeat(best[None, :, None], returns.shape[-1], axis=2), absent)
+    node["regret"] = (attainable - per_run["episode_return"])[:keep].sum(axis=1)
     return node
 
 

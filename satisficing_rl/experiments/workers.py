@@ -11,7 +11,6 @@ from typing import Any, Protocol
 
 import psutil
 
-from satisficing_rl import checks
 from satisficing_rl.experiments.chunks import Task
 from satisficing_rl.experiments.summaries import Arrays
 
@@ -24,13 +23,6 @@ class Workers(Protocol):
 
     def submit(self, task: Task, out: Arrays | None) -> Pending:
         """Start a chunk. Workers that share this process's memory write it into `out`."""
-
-
-def cores_to_use(workers: int | None) -> int:
-    """By default, all that this process may use, which under SLURM are not all the machine's."""
-    if workers is not None:
-        return checks.whole_number("workers", workers, 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Threads:

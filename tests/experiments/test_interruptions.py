@@ -76,8 +76,8 @@ def start():
     yield start
     signal.signal(signal.SIGINT, inherited)
     for process in started:
-        process.kill()
-        process.communicate()
+        with process:
+            process.kill()
 
 
 def wait_until(condition):

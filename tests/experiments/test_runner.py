@@ -137,3 +137,8 @@ def test_an_error_in_your_own_class_says_where_it_happened():
 def test_a_job_too_large_for_memory_is_refused():
     with pytest.raises(MemoryError, match=r"needs \d+\.\d TB of memory.*summaries_only = true"):
         run({"runs": 10**9, "episodes": 1000}, size=4)
+
+
+def test_a_group_too_large_for_memory_is_refused_before_it_is_built():
+    with pytest.raises(MemoryError, match=r"10,000 members need .* for their tables"):
+        run({"env_kwargs": {"size": 401}}, size=10_000)
