@@ -1,9 +1,7 @@
 """Actor-critic with a softmax policy (Yano, Aonuma and Asama, eq. 9)."""
 
-import math
-
 from satisficing_rl.agents.base import Agent
-from satisficing_rl.engine import Parameter, Rule, Table, kernel, maximum, uniform, vector
+from satisficing_rl.engine import Parameter, Rule, Table, exp, kernel, maximum, sample, vector
 from satisficing_rl.engine.compiler import Record, Records
 
 
@@ -13,17 +11,8 @@ def softmax(agent: Record, table: Records, state: int) -> int:
 
     The greatest preference is subtracted first, so every weight lies between 0 and 1.
     """
-    preference = table[state].preference
-    top = maximum(vector(preference))
-    total = 0.0
-    for action in range(len(preference)):
-        total += math.exp(agent.beta * (preference[action] - top))
-    remaining = total * uniform(agent.stream)
-    for action in range(len(preference) - 1):
-        remaining -= math.exp(agent.beta * (preference[action] - top))
-        if remaining < 0.0:
-            return action
-    return len(preference) - 1
+    preference = vector(table[state].preference)
+    return sample(exp(agent.beta * (preference - maximum(preference))), agent.stream)
 
 
 @kernel

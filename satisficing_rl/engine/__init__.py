@@ -1,10 +1,11 @@
 """The compiled episode loop, and the pieces that rules are written with."""
 
 from satisficing_rl.engine.compiler import Record, Records, kernel
+from satisficing_rl.engine.exponential import exp
 from satisficing_rl.engine.fields import Choice, Parameter, Table, Variable, last_state
 from satisficing_rl.engine.rules import ExchangeRule, Rule
 from satisficing_rl.engine.streams import below, normal, uniform
-from satisficing_rl.engine.vectors import argmax, maximum, vector
+from satisficing_rl.engine.vectors import argmax, maximum, sample, store, vector
 
 __all__ = [
     "Choice",
@@ -17,10 +18,13 @@ __all__ = [
     "Variable",
     "argmax",
     "below",
+    "exp",
     "kernel",
     "last_state",
     "maximum",
     "normal",
+    "sample",
+    "store",
     "uniform",
     "vector",
 ]

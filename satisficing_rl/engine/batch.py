@@ -68,6 +68,7 @@ class Batch:
         self.members["kind"] = [self.rules.index(player.rule) for player in players]
         self.members["row"] = range(len(players))
         self.members["step_limit"] = [player.step_limit for player in players]
+        self.members["n_actions"] = [player.world.n_actions for player in players]
         copy_fields(places, self.members)
         copy_fields(gathering.seats, self.members)
         for index, player in enumerate(players):
@@ -126,14 +127,16 @@ class Batch:
         arrays = self.groups, self.members, self.tables
         rule, one_body = self.gathering.rule, self.gathering.one_body
         loop = compiled_loop(self.rules, rule, one_body, *(array.dtype for array in arrays))
-        words = self.members[..., None].view(np.float64)
+        self.members["run"] = np.arange(len(self.groups))[:, None]
+        members = self.members.ravel()
+        words = members[:, None].view(np.float64)
         offsets = [self.members.dtype.fields[name][1] for name in history.traced]
         log = Log(history.returns, history.lengths, history.traces, np.array(offsets, int) // 8)
-        state = self.groups, self.members, words, self.tables, self.worlds
+        state = self.groups, members, words, self.tables.reshape(len(members), -1), self.worlds
         workspace = self.gathering.workspace()
 
         done, budget = 0, 50_000
-        while done < len(self.groups) * len(episodes):
+        while episodes and done >= 0:
             if stop is not None and stop.is_set():
                 raise CancelledError
             began = time.perf_counter()

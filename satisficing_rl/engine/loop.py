@@ -11,8 +11,8 @@ from satisficing_rl.engine.rules import ExchangeRule, Rule, by_kind, nothing_to_
 from satisficing_rl.engine.worlds import Worlds, draw_outcome, draw_start
 
 PROGRESS = np.dtype(
-    [("state", np.uint64), ("action", np.uint64)]
-    + [(name, np.int64) for name in ("kind", "row", "steps", "step_limit", "playing")]
+    [(name, np.uint64) for name in ("state", "action", "n_actions")]
+    + [(name, np.int64) for name in ("kind", "run", "row", "steps", "step_limit", "playing")]
     + [("total", np.float64)]
 )
 """What the loop keeps for each member. `row` is the member's row in the log."""
@@ -36,10 +36,8 @@ def compiled_loop(
     rules: tuple[Rule, ...], exchange: ExchangeRule, one_body: bool, *records: np.dtype
 ) -> Callable[..., int]:
     """The loop for members with these rules, where `member.kind` says whose rule is which."""
-    play = (_play_as_one if one_body else _play_apart)(
-        _chooser(by_kind([rule.choose for rule in rules])),
-        by_kind([observer(rule) for rule in rules]),
-    )
+    choose, observe = [rule.choose for rule in rules], [observer(rule) for rule in rules]
+    play = _player(by_kind(choose), by_kind(observe), one_body)
     meet = exchange.meet
 
     def loop(
@@ -55,24 +53,32 @@ def compiled_loop(
         done: int,
         budget: int,
     ) -> int:
-        """Play episodes `first` to `stop` of each run in turn, for about `budget` steps.
+        """Play episodes `first` to `stop` of every run, for about `budget` updates.
 
-        `done` counts the episodes played so far over all runs. The new count is returned.
+        Small groups play in bundles of several runs. `done` counts the episodes played so far over
+        all bundles. The new count is returned, or −1 at the end.
         """
-        for run in range(done // (stop - first), len(groups)):
-            group, team, team_tables = groups[run], members[run], tables[run]
-            for episode in range(first + done % (stop - first), stop):
+        size, episodes = len(members) // len(groups), stop - first
+        block = LOCKSTEP * size if one_body else LOCKSTEP
+        bundle = max(block // size, 1)
+        for first_run in range(done // episodes * bundle, len(groups), bundle):
+            stop_run = min(first_run + bundle, len(groups))
+            for episode in range(first + done % episodes, stop):
                 if budget <= 0:
                     return done
-                budget -= play(team, team_tables, worlds, log, run, episode)
+                for low in range(first_run * size, stop_run * size, block):
+                    part = slice(low, min(low + block, stop_run * size))
+                    budget -= play(members[part], tables[part], worlds, log, _index(episode), size)
                 for trace in range(len(log.traces)):
-                    for index in range(len(team)):
-                        value = words[run, index, log.traced_words[trace]]
-                        log.traces[trace, run, team[index].row, episode] = value
-                if meeting_is_due(group):
-                    meet(group, team, team_tables, workspace)
+                    for index in range(first_run * size, stop_run * size):
+                        member, value = members[index], words[index, log.traced_words[trace]]
+                        log.traces[trace, member.run, member.row, episode] = value
+                for run in range(first_run, stop_run):
+                    if meeting_is_due(groups[run]):
+                        team = slice(run * size, (run + 1) * size)
+                        meet(groups[run], members[team], tables[team], workspace)
                 done += 1
-        return done
+        return -1
 
     calls = [call for rule in (*rules, exchange) for call in rule]
     return entry_point(loop, calls, one_body, records, nogil=True)
@@ -107,72 +113,61 @@ def meeting_is_due(group: Record) -> bool:
     return group.every == 1 or group.episodes % group.every == 0
 
 
-def _play_apart(choose: Callable[..., None], observe: Callable[..., None]) -> Callable[..., int]:
+def _player(
+    choose: Callable[..., int], observe: Callable[..., None], one_body: bool
+) -> Callable[..., int]:
     @kernel
     def play(
-        team: Records, tables: Records, worlds: Worlds, log: Log, run: int, episode: int
+        members: Records, tables: Records, worlds: Worlds, log: Log, episode: int, size: int
     ) -> int:
-        """Each member plays one episode in its own copy of its world."""
-        steps = 0
-        for first in range(0, len(team), LOCKSTEP):
-            stop = min(first + LOCKSTEP, len(team))
-            for index in range(first, stop):
-                _begin(team[index], worlds)
-            playing = stop - first
-            while playing:
-                for index in range(np.uint64(first), np.uint64(stop)):
-                    if team[index].playing:
-                        choose(team[index], tables[index])
-                for index in range(np.uint64(first), np.uint64(stop)):
-                    member = team[index]
-                    if member.playing:
-                        step, ended = _advance(member, worlds)
-                        observe(member, tables[index], step, ended)
-                        if ended:
-                            member.playing = False
-                            playing -= 1
-                            steps += _write(member, log, run, member.row, episode)
-        return steps
+        """Play one episode with these members in lockstep, and return the number of updates.
 
+        Each acts in its own copy of its world. Or, with one body, each group's leader acts and
+        the `size` members of that group learn.
+        """
+        playing = updates = 0
+        for index in range(len(members)):
+            member = members[index]
+            member.playing = acts(member)
+            if member.playing:
+                member.state, member.steps, member.total = draw_start(member, worlds), 0, 0.0
+                playing += 1
+        if not playing:
+            raise ValueError("One body needs a member that leads")
+        while playing:
+            for index in range(len(members)):
+                member = members[index]
+                if member.playing:
+                    member.action = choose(member, tables[index], _index(member.state))
+                    if member.action >= member.n_actions:
+                        raise ValueError("The rule chose an action that is out of range")
+            for index in range(len(members)):
+                member = members[index]
+                if member.playing:
+                    step, ended = _advance(member, worlds)
+                    first, count = (index - index % size, size) if one_body else (index, 1)
+                    for learner in range(first, first + count):
+                        observe(members[_index(learner)], tables[_index(learner)], step, ended)
+                    if ended:
+                        row = 0 if one_body else _index(member.row)
+                        log.returns[_index(member.run), row, episode] = member.total
+                        log.lengths[_index(member.run), row, episode] = member.steps
+                        member.playing, playing = False, playing - 1
+                        updates += count * member.steps
+        return updates
+
+    acts = _leads if one_body else _always
     return play
-
-
-def _play_as_one(choose: Callable[..., None], observe: Callable[..., None]) -> Callable[..., int]:
-    @kernel
-    def play(
-        team: Records, tables: Records, worlds: Worlds, log: Log, run: int, episode: int
-    ) -> int:
-        """The leader plays one episode, and every member learns from it."""
-        leader = 0
-        for index in range(len(team)):
-            if team[index].leads:
-                leader = index
-        body, ended = team[leader], False
-        _begin(body, worlds)
-        while not ended:
-            choose(body, tables[leader])
-            step, ended = _advance(body, worlds)
-            for index in range(len(team)):
-                observe(team[index], tables[index], step, ended)
-        return len(team) * _write(body, log, run, 0, episode)
-
-    return play
-
-
-def _chooser(choose: Callable[..., int]) -> Callable[..., None]:
-    @kernel
-    def choose_checked(member: Record, table: Records) -> None:
-        member.action = choose(member, table, _index(member.state))
-        if member.action * member.per_action >= member.per_state or member.action >> 32:
-            raise ValueError("The rule's choose returned an action that is out of range")
-
-    return choose_checked
 
 
 @kernel
-def _begin(member: Record, worlds: Worlds) -> None:
-    member.state = draw_start(member, worlds)
-    member.steps, member.total, member.playing = 0, 0.0, True
+def _leads(member: Record) -> bool:
+    return member.leads != 0.0
+
+
+@kernel
+def _always(member: Record) -> bool:
+    return True
 
 
 @kernel
@@ -183,13 +178,6 @@ def _advance(member: Record, worlds: Worlds) -> tuple[Any, bool]:
     member.steps += 1
     member.total += reward
     return step, terminated or member.steps == member.step_limit
-
-
-@kernel
-def _write(member: Record, log: Log, run: int, row: int, episode: int) -> int:
-    log.returns[run, row, episode] = member.total
-    log.lengths[run, row, episode] = member.steps
-    return member.steps
 
 
 @kernel

@@ -14,7 +14,7 @@ from numba.core.errors import TypingError
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from satisficing_rl.engine.compiler import kernel
-from satisficing_rl.engine.streams import Stream, below
+from satisficing_rl.engine.streams import Stream, below, uniform
 
 Vector: TypeAlias = Any
 intrinsic: Any = extending.intrinsic  # Callers do not pass the `typing` argument.
@@ -28,6 +28,12 @@ def argmax(values: Vector, stream: Stream) -> int:
     if ties > 1:
         return _find(values, top, below(ties, stream))
     return _find(values, top, 0)
+
+
+@kernel
+def sample(weights: Vector, stream: Stream) -> int:
+    """An action drawn with probability in proportion to its weight."""
+    return _quantile(weights, uniform(stream))
 
 
 class _VectorType(types.Type):
@@ -45,18 +51,34 @@ class _VectorModel(models.PrimitiveModel):
 @intrinsic
 def vector(typing: Any, field: Any) -> Vector:
     """Load a row's per-action field."""
-    if not (isinstance(field, types.NestedArray) and field.ndim == 1):
-        raise TypingError("vector() takes a per-action field of a row, such as table[state].q")
-    if field.dtype != types.float64:
-        raise TypingError("vector() takes a field of floats")
-    kind = _VectorType(field.shape[0])
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(field)(context, builder, arguments[0]).data
-        pointer = builder.bitcast(data, context.get_value_type(kind).as_pointer())
-        return builder.load(pointer, align=8)
+        return builder.load(_address(context, builder, field, arguments[0]), align=8)
 
-    return kind(field), emit
+    return _kind_of(field)(field), emit
+
+
+@intrinsic
+def store(typing: Any, field: Any, values: Vector) -> Any:
+    """Write a vector to a row's per-action field."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[1], _address(context, builder, field, arguments[0]), align=8)
+
+    return types.void(field, _kind_of(field)), emit
+
+
+def _kind_of(field: Any) -> _VectorType:
+    if not (
+        isinstance(field, types.NestedArray) and (field.ndim, field.dtype) == (1, types.float64)
+    ):
+        raise TypingError("A vector is a row's per-action field of floats, such as table[state].q")
+    return _VectorType(field.shape[0])
+
+
+def _address(context: Any, builder: Any, field: Any, value: Any) -> Any:
+    data = context.make_array(field)(context, builder, value).data
+    return builder.bitcast(data, context.get_value_type(_kind_of(field)).as_pointer())
 
 
 @intrinsic
@@ -78,6 +100,23 @@ def maximum(typing: Any, values: Vector) -> Any:
 
 
 @intrinsic
+def _quantile(typing: Any, weights: Vector, fraction: Any) -> Any:
+    """The first position where the running sum passes a fraction of the total."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums, width, shift = arguments[0], weights.width, 1
+        while shift < width:
+            order = ir.VectorType(cgutils.int32_t, width)([width] * shift + [*range(width - shift)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums.type(None), order))
+            shift *= 2
+        total = _pick(builder, sums, [width - 1] * width)
+        mark = builder.fmul(total, _repeat(builder, arguments[1], width))
+        return _first(builder, _bits(builder, ">", sums, mark), width)
+
+    return types.int64(weights, types.float64), emit
+
+
+@intrinsic
 def _count(typing: Any, values: Vector, wanted: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.trunc(builder.ctpop(_matches(builder, *arguments)), ir.IntType(64))
@@ -87,7 +126,7 @@ def _count(typing: Any, values: Vector, wanted: Any) -> Any:
 
 @intrinsic
 def _find(typing: Any, values: Vector, wanted: Any, skip: Any) -> Any:
-    """Where `wanted` stands after `skip` earlier matches. In range even among NaNs."""
+    """Where `wanted` stands after `skip` earlier matches."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         matches = _matches(builder, *arguments[:2])
@@ -96,18 +135,25 @@ def _find(typing: Any, values: Vector, wanted: Any, skip: Any) -> Any:
         with cgutils.for_range(builder, arguments[2]):
             before = builder.load(remaining)
             builder.store(builder.and_(before, builder.sub(before, bits(1))), remaining)
-        last = builder.shl(bits(1), bits(values.width - 1))
-        first = builder.cttz(builder.or_(builder.load(remaining), last), cgutils.true_bit)
-        return builder.trunc(first, ir.IntType(64))
+        return _first(builder, builder.load(remaining), values.width)
 
     return types.int64(values, types.float64, types.int64), emit
 
 
 def _matches(builder: Any, values: Any, wanted: Any) -> Any:
-    """An integer of at least 64 bits, with bit i set where value i is the wanted one."""
-    width = values.type.count
-    equal = builder.fcmp_ordered("==", values, _repeat(builder, wanted, width))
-    return builder.zext(builder.bitcast(equal, ir.IntType(width)), ir.IntType(max(width, 64)))
+    return _bits(builder, "==", values, _repeat(builder, wanted, values.type.count))
+
+
+def _bits(builder: Any, relation: str, left: Any, right: Any) -> Any:
+    """An integer of at least 64 bits, with bit i set where the relation holds at position i."""
+    holds, width = builder.fcmp_ordered(relation, left, right), left.type.count
+    return builder.zext(builder.bitcast(holds, ir.IntType(width)), ir.IntType(max(width, 64)))
+
+
+def _first(builder: Any, bits: Any, width: int) -> Any:
+    """The lowest set bit, or else the last position, so that even NaNs give an action in range."""
+    last = builder.shl(bits.type(1), bits.type(width - 1))
+    return builder.trunc(builder.cttz(builder.or_(bits, last), cgutils.true_bit), ir.IntType(64))
 
 
 def _pick(builder: Any, values: Any, positions: Any) -> Any:

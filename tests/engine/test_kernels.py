@@ -7,7 +7,17 @@ import pytest
 from scipy import stats
 
 import satisficing_rl as srl
-from satisficing_rl.engine import argmax, below, maximum, normal, uniform, vector
+from satisficing_rl.engine import (
+    argmax,
+    below,
+    exp,
+    maximum,
+    normal,
+    sample,
+    store,
+    uniform,
+    vector,
+)
 from satisficing_rl.engine.streams import next_word, next_words
 
 
@@ -100,3 +110,21 @@ def test_the_engine_truncates_at_the_step_limit():
     history = srl.GRC(env, seed=0).learn(20)
     assert history.lengths.tolist() == [5] * 20
     assert not history.returns.any()
+
+
+@numba.njit
+def exponentiate_and_sample(rows, stream, choices):
+    for i in range(len(rows)):
+        store(rows[i].q, exp(vector(rows[i].q)))
+        choices[i] = sample(vector(rows[i].q), stream)
+
+
+@pytest.mark.parametrize("width", [1, 6, 70])
+def test_exp_matches_numpy_and_samples_follow_the_weights(width):
+    rows, choices = np.zeros(60_000, [("q", float, (width,))]), np.empty(60_000, int)
+    exponents = np.random.default_rng(0).uniform(-700, 690, (len(rows), 1)) + np.log1p(range(width))
+    rows["q"] = exponents
+    exponentiate_and_sample(rows, np.array([0], np.uint64), choices)
+    np.testing.assert_allclose(rows["q"], np.exp(exponents), rtol=1e-14)
+    expected = len(rows) * np.arange(1, width + 1) / (width * (width + 1) / 2)
+    assert (abs(np.bincount(choices) - expected) <= 4 * np.sqrt(expected)).all()
