@@ -19,10 +19,11 @@ from satisficing_rl.experiments import identity, registry
 from satisficing_rl.experiments.compare import output
 from satisficing_rl.experiments.compare.contenders import Contender, MakeEnv, contender
 from satisficing_rl.experiments.compare.trials import WINDOW, Log, Trial
+from satisficing_rl.experiments.machine import cores_to_use
 from satisficing_rl.experiments.progress import show_progress
 from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, located
 from satisficing_rl.experiments.tables import spreadsheet_text
-from satisficing_rl.experiments.workers import cores_to_use, start_workers
+from satisficing_rl.experiments.workers import start_workers
 from satisficing_rl.files import atomic_write
 
 DEFAULT_AGENTS = ("satisficer", "grc", "sb3-ppo", "sb3-dqn", "sb3-a2c")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import StrMethodFormatter
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from satisficing_rl.experiments import statistics, style
 from satisficing_rl.experiments.compare.trials import (
@@ -60,7 +60,10 @@ def draw(stem: Path, logs: Logs, title: str, target: float | None) -> None:
             if margin := 0.1 * (max(shown) - min(shown)):  # Early bands would dwarf the curves.
                 ax.set_ylim(min(shown) - margin, max(shown) + margin)
             ax.set(xscale="log", xlabel=cost.capitalize())
+            left, right = ax.get_xlim()
+            ax.set_xlim(min(left, right / 100), right)  # Room for two powers of ten to be named.
             ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+            ax.xaxis.set_minor_formatter(NullFormatter())
         axes[0].set_ylabel(f"Mean return of the latest {WINDOW} episodes")
         style.legend(axes[-1], title, loc="upper left", bbox_to_anchor=(1, 1))
 
