@@ -111,7 +111,8 @@ def plot_sweep(
             ax.plot(x[order], value, marker="o", markersize=4.5, **look)
             ax.vlines(x[order], low, high, color=look["color"], linewidth=1.2)
         else:
-            ax.axhline(estimate.value, **look | {"linestyle": "--", "linewidth": 1.2})
+            look["linestyle"] = "--"
+            ax.axhline(estimate.value, linewidth=1.2, **look)
             ax.axhspan(estimate.low, estimate.high, color=look["color"], alpha=0.15, linewidth=0)
     ax.set_xlabel(style.literal(over), fontfamily=style.fonts())
     ax.set_ylabel(TITLES[score])
@@ -149,7 +150,7 @@ def plot_band(
     starts = np.arange(0, parts.shape[1], step)
     sizes = np.diff(starts, append=parts.shape[1])
     along, value, low, high = np.add.reduceat(parts, starts, axis=1) / sizes
-    (line,) = ax.plot(along, value, **{"marker": "o" if len(along) == 1 else ""} | look)
+    (line,) = ax.plot(along, value, marker="o" if len(along) == 1 else "", **look)
     ax.fill_between(along, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.update_datalim(parts[:2, [0, -1]].T, updatey=False)  # The blocks' centres fall short.
 

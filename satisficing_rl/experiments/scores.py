@@ -67,6 +67,8 @@ def entries(
         summary = results.summary(name)
         for dim in at.keys() & set(results.swept(name)):
             offered, wanted = summary[dim].to_numpy().tolist(), np.ravel(at[dim]).tolist()
+            if not wanted:
+                raise ValueError(f"Choose at least one value of {dim}")
             if missing := [value for value in wanted if value not in offered]:
                 raise ValueError(f"{name!r} has no {dim} of {missing[0]!r}. It has {offered}")
             summary = summary.sel({dim: wanted})

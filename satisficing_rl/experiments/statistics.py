@@ -95,7 +95,7 @@ def probability_of_beating(
     if np.isnan(ours).any() or np.isnan(theirs).any():
         return Estimate(math.nan, math.nan, math.nan)
     wins, losses = _share_under(ours, theirs), _share_under(theirs, ours)
-    chance, runs = float(wins.mean()), min(len(ours), len(theirs))
+    chance, runs = float(wins.mean()), float(min(len(ours), len(theirs)))
     if runs == 1:
         return Estimate(chance, math.nan, math.nan)
     if 0 < chance < 1:
@@ -116,6 +116,8 @@ def episodes_to_threshold(
     if "episode" not in getattr(curves, "dims", ()):
         raise ValueError("curves must be a DataArray with an episode dimension")
     checks.whole_number("window", window, 1, curves.sizes["episode"])
+    if not isinstance(threshold, xr.DataArray):
+        checks.number("threshold", threshold)
     surplus = (over_members(curves) - threshold).transpose(..., "episode")
     windows = np.lib.stride_tricks.sliding_window_view(surplus.to_numpy(), window, axis=-1)
     reached = windows.sum(axis=-1) >= 0

@@ -45,6 +45,7 @@ _LOOK = {
     "legend.edgecolor": "none",
     "legend.framealpha": 0.9,
     "legend.fontsize": 10,
+    "legend.title_fontsize": 9.5,
     "pdf.fonttype": 42,  # Journals refuse Matplotlib's default, Type 3.
     "savefig.dpi": 150,
     "savefig.bbox": "tight",
@@ -87,6 +88,7 @@ def legend(ax: Axes, title: str | None = None, **options: Any) -> None:
         options |= {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     if labels:
         box = ax.legend(title=title and literal(title), alignment="left", **options)
+        box.get_title().set_color(GREY)
         for text in (box.get_title(), *box.get_texts()):
             text.set_fontfamily(fonts())
 
@@ -97,7 +99,7 @@ def literal(text: str) -> str:
     A character that no font has becomes its code, such as `\\u0e01`, rather than a box.
     """
     faces = [
-        font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+        font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
         for family in fonts()
     ]
     drawable = "".join(

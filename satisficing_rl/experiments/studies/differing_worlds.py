@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from satisficing_rl.experiments import style
-from satisficing_rl.experiments.figures import episode_axis, plot_band
+from satisficing_rl.experiments.figures import plot_curves
 from satisficing_rl.experiments.report import Picture
 from satisficing_rl.experiments.results import Results
-from satisficing_rl.experiments.statistics import estimate_mean, mean_band
+from satisficing_rl.experiments.statistics import estimate_mean
 from satisficing_rl.experiments.studies.study import SATISFICERS, Claim, Study, gain, under
 
 REWARDS = np.array([8, 1, 3, 5, 6, 4, 2, 7])
@@ -23,7 +23,7 @@ EXPERIMENT = {
     "env": "SuboptimaWorld-v0",
     "episodes": 1000,
     "runs": 500,
-    "summaries_only": True,
+    "record": ["episode_return"],
     "conditions": {
         f"{name}, {kind}": {
             "agent": agent,
@@ -51,18 +51,10 @@ def judge(results: Results) -> Iterator[Claim]:
 
 def draw(results: Results, folder: Path) -> Iterator[Picture]:
     with style.figure(folder / "differing-worlds", panels=2) as axes:
-        axes[1].sharey(axes[0])
         for ax, name in zip(axes, SATISFICERS, strict=True):
-            for position, kind in enumerate(WORLDS):
-                summary = results.summary(f"{name}, {kind}")
-                shortfall = summary["best_return"].mean() - summary["episode_return_mean"]
-                band = mean_band(shortfall, summary["episode_return_std"], summary.attrs["runs"])
-                look = style.line_style(position) | {"label": kind.capitalize()}
-                plot_band(summary["episode"] + 1, band, ax, **look)
-            episode_axis(ax)
-            ax.set(title=f"Four {name}", ylabel="Shortfall from the member's own best")
-        style.legend(axes[1])
-    yield Picture("differing-worlds", "How far members fall short of the best in their own world.")
+            plot_curves(results, "regret", conditions=[f"{name}, {kind}" for kind in WORLDS], ax=ax)
+            ax.set(title=f"Four {name}", ylabel="Regret per member", ylim=(0, None))
+    yield Picture("differing-worlds", "Regret, against the best goal in each member's own world.")
 
 
 STUDY = Study("Does a record help members whose worlds differ?", EXPERIMENT, draw, judge)

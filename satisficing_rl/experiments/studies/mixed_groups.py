@@ -11,7 +11,7 @@ from satisficing_rl.experiments.figures import episode_axis, plot_band
 from satisficing_rl.experiments.report import Picture
 from satisficing_rl.experiments.results import Results
 from satisficing_rl.experiments.statistics import estimate_mean
-from satisficing_rl.experiments.studies.study import SATISFICERS, Claim, Study, above, gain
+from satisficing_rl.experiments.studies.study import SATISFICERS, Claim, Study, gain, under
 
 ALONE, GREEDY = "alone", "with 3 ε-greedy"
 COMPANY: dict[str, list[dict[str, Any]]] = {
@@ -34,32 +34,33 @@ EXPERIMENT = {
 
 def judge(results: Results) -> Iterator[Claim]:
     for name, other in zip(SATISFICERS, reversed(SATISFICERS), strict=True):
-        means = {each: _own_returns(results, name, each).mean("episode") for each in COMPANY}
+        regret = {each: _own_regret(results, name, each)[:, -1] for each in COMPANY}
         for company, baseline in ((GREEDY, ALONE), (f"with 3 {other}", f"with 3 {name}")):
             yield Claim(
-                f"{name} earns more {company} than {baseline}.",
-                f"Its own mean return is {estimate_mean(means[company])}, "
-                f"against {estimate_mean(means[baseline])}",
-                above(gain(means[company], means[baseline]), 0),
+                f"{name} has less regret {company} than {baseline}.",
+                f"Its own regret is {estimate_mean(regret[company])}, "
+                f"against {estimate_mean(regret[baseline])}",
+                under(gain(regret[company], regret[baseline]), 0),
             )
 
 
 def draw(results: Results, folder: Path) -> Iterator[Picture]:
     with style.figure(folder / "mixed-groups", panels=2) as axes:
-        axes[1].sharey(axes[0])
         for ax, name in zip(axes, SATISFICERS, strict=True):
             for position, company in enumerate(COMPANY):
-                returns = _own_returns(results, name, company)
-                look = style.line_style(position) | {"label": company}
-                plot_band(returns["episode"] + 1, estimate_mean(returns), ax, **look)
+                curve = estimate_mean(_own_regret(results, name, company))
+                look = style.line_style(position)
+                plot_band(curve.value["episode"] + 1, curve, ax, label=company, **look)
             episode_axis(ax)
-            ax.set(title=f"One {name}", ylabel="Its own return")
-        style.legend(axes[1])
-    yield Picture("mixed-groups", "One member's return, by the company that it keeps.")
+            ax.set(title=f"One {name}", ylabel="Its own regret", ylim=(0, None))
+        style.legend(axes[0])
+    yield Picture("mixed-groups", "One member's regret, by the company that it keeps.")
 
 
-def _own_returns(results: Results, name: str, company: str) -> xr.DataArray:
-    return results[f"{name} {company}"]["episode_return"].sel(member=0, drop=True)
+def _own_regret(results: Results, name: str, company: str) -> xr.DataArray:
+    """The first member's running regret, as (run, episode)."""
+    own = results[f"{name} {company}"].sel(member=0, drop=True)
+    return (own["best_return"] - own["episode_return"]).cumsum("episode")
 
 
 STUDY = Study("Can a satisficer learn from other algorithms' records?", EXPERIMENT, draw, judge)

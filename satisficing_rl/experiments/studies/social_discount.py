@@ -24,21 +24,26 @@ ROUNDS_PER_EPISODE = 3
 CHANGES = {1500: "leave", 3500: "join", 5500: "join", 6000: "leave"}
 """The paper's failures and newcomers, by contest round."""
 
-GROUP, OGAWA, FIXED = "Group of 4", "Ogawa's learner", "Fixed"
-FAULTS, TOP_FAULTS = "A random member fails", "The top member fails"
+GROUP, NO_PROBE, OGAWA, FIXED = "Group of 4", "Group of 4, no probe", "Ogawa's learner", "Fixed"
+FAULTS = {
+    f"{group}, {leaver} member fails": (group, leaver)
+    for group in (GROUP, NO_PROBE)
+    for leaver in ("random", "top")
+}
 
 _EPISODES = {round(turn / ROUNDS_PER_EPISODE): change for turn, change in CHANGES.items()}
-_GROUP = {"agent": "meta-gamma", "size": 4, "exchange": "hierarchy"}
+_DEFAULTS = {"agent": "meta-gamma", "size": 4, "exchange": "hierarchy"}
+_GROUPS = {GROUP: _DEFAULTS | {"params": {"probe": PROBE}}, NO_PROBE: _DEFAULTS}
 
 
-def _with_changes(leaver: str) -> dict[str, Any]:
-    return _GROUP | {
+def _with_changes(group: str, leaver: str) -> dict[str, Any]:
+    return _GROUPS[group] | {
         "schedule": [
             {"episode": episode, change: leaver if change == "leave" else {}}
             for episode, change in _EPISODES.items()
         ],
-        "summaries_only": False,
-        "record": ["episode_length", "gamma"],
+        "summaries_only": group != GROUP,
+        "record": ["episode_length", "gamma"] if group == GROUP else None,
     }
 
 
@@ -48,11 +53,10 @@ EXPERIMENT = {
     "runs": 400,
     "summaries_only": True,
     "conditions": {
-        GROUP: _GROUP,
+        **_GROUPS,
         OGAWA: {"agent": "meta-gamma", "params": {"probe": PROBE}},
         FIXED: {"agent": "actor-critic", "sweep": {"params.gamma": [0.7, 0.9, 1.0]}},
-        FAULTS: _with_changes("random"),
-        TOP_FAULTS: _with_changes("top"),
+        **{name: _with_changes(*case) for name, case in FAULTS.items()},
     },
 }
 
@@ -62,16 +66,17 @@ def judge(results: Results) -> Iterator[Claim]:
 
     steps = {name: results.summary(name)["final_length"] for name in results}
     solved = {name: estimate_share(each < SOLVED_UNDER) for name, each in steps.items()}
-    final = estimate_mean(steps[GROUP])
+    for name, which in ((GROUP, "the group"), (NO_PROBE, "also without the probe, it")):
+        final = estimate_mean(steps[name])
+        yield Claim(
+            f"Figure 3: {which} ends close to the shortest path, of 7 steps.",
+            f"{final} steps, with {solved[name]:.1%} of runs solved. The bars are 7.5 and 97%",
+            all_of([under(final, 7.5), above(solved[name], 0.97)]),
+        )
     yield Claim(
-        "Figure 3: the group ends close to the shortest path, of 7 steps.",
-        f"{final} steps, with {solved[GROUP]:.1%} of runs solved. The bars are 7.5 and 97%",
-        all_of([under(final, 7.5), above(solved[GROUP], 0.97)]),
-    )
-    yield Claim(
-        "Figure 3: the group does as well as Ogawa's learner, to half a step.",
+        "Figure 3: both do at least as well as Ogawa's learner, to half a step.",
         f"Ogawa's: {estimate_mean(steps[OGAWA])} steps, with {solved[OGAWA]:.1%} of runs solved",
-        under(gain(steps[GROUP], steps[OGAWA]), 0.5),
+        all_of(under(gain(steps[name], steps[OGAWA]), 0.5) for name in _GROUPS),
     )
     effort = results.summary(GROUP)["mean_length"]
     far_sighted = results.summary(FIXED)["mean_length"].sel(gamma=1.0)
@@ -82,22 +87,22 @@ def judge(results: Results) -> Iterator[Claim]:
         under(gain(far_sighted, effort), 0),
     )
 
-    settled = [episode - 1 for episode in _EPISODES] + [results[FAULTS].sizes["episode"] - 1]
-    worst = max(
-        gap_variance(results[name]["gamma"].isel(episode=settled)).max().item()
-        for name in (FAULTS, TOP_FAULTS)
-    )
+    settled = [episode - 1 for episode in _EPISODES] + [-1]
+    traced = [results[name]["gamma"] for name in FAULTS if "gamma" in results[name]]
+    worst = max(gap_variance(gammas.isel(episode=settled)).max().item() for gammas in traced)
     yield Claim(
         "Figure 4: the ranks even out again after each failure and newcomer.",
         f"The variance of neighbouring gaps in γ settles at {worst:.1g} or less in every run",
         worst < 0.01**2,
     )
-    yield Claim(
-        "Figure 4: the task is still solved, whichever member fails.",
-        f"Runs solved: {solved[FAULTS]:.1%} if it is a random one, and "
-        f"{solved[TOP_FAULTS]:.1%} if it is the top one. The bar is 95%",
-        all_of(above(solved[name], 0.95) for name in (FAULTS, TOP_FAULTS)),
-    )
+    for group, which in ((GROUP, ""), (NO_PROBE, "also without the probe, ")):
+        random, top = (solved[name] for name, case in FAULTS.items() if case[0] == group)
+        yield Claim(
+            f"Figure 4: {which}the task is still solved, whichever member fails.",
+            f"Runs solved: {random:.1%} if it is a random one, and {top:.1%} if it is the top one. "
+            "The bar is 95%",
+            all_of([above(random, 0.95), above(top, 0.95)]),
+        )
 
 
 def gap_variance(gammas: xr.DataArray) -> xr.DataArray:
@@ -119,7 +124,7 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
     yield Picture("social-discount-1", f"Figure 1. Contests start at round {QUIET_ROUNDS}.")
 
     with style.figure(folder / "social-discount-3") as (ax,):
-        plot_curves(results, "episode_length", conditions=[GROUP, OGAWA, FIXED], ax=ax)
+        plot_curves(results, "episode_length", conditions=[*_GROUPS, OGAWA, FIXED], ax=ax)
         ax.axhline(7, color=style.GREY, linewidth=0.8, linestyle=(0, (4, 4)), zorder=1)
         ax.set(title="Steps to the goal in the windy gridworld", ylim=(0, None))
         style.legend(ax, loc="center right")
@@ -127,7 +132,7 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
         "social-discount-3", "Figure 3. The dashed line is the shortest path, and 80 the limit."
     )
 
-    gammas = results[FAULTS]["gamma"]
+    gammas = results[next(iter(FAULTS))]["gamma"]
     with style.figure(folder / "social-discount-4", panels=2) as (left, right):
         for member, gamma in enumerate(gammas[0]):
             left.plot(gamma["episode"] + 1, gamma, **style.line_style(member))
@@ -138,8 +143,8 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
         for ax in (left, right):
             episode_axis(ax)
             for episode, change in _EPISODES.items():
-                mark = {"marker": "x" if change == "leave" else "o", "fillstyle": "none"}
-                ax.plot(episode, 0.98, color="black", transform=ax.get_xaxis_transform(), **mark)
+                mark, top = "kx" if change == "leave" else "ko", ax.get_xaxis_transform()
+                ax.plot(episode, 0.98, mark, fillstyle="none", transform=top)
             ax.set_ymargin(0.1)
     yield Picture("social-discount-4", "Figure 4. A cross is a failure, and a circle a newcomer.")
 

@@ -59,12 +59,12 @@ def judge(results: Results) -> Iterator[Claim]:
         f"Figure 2: they reach the top in the order {', '.join(arrivals)}.",
         f"The mean return stays at {NEAR_BEST} or more from episode "
         + ", ".join(f"{each:,.0f}".replace("inf", "never") for each in arrivals.values()),
-        all(earlier < later for earlier, later in pairwise(arrivals.values())),
+        all(earlier < later for earlier, later in pairwise([*arrivals.values(), math.inf])),
     )
 
     greedy = results.summary(GREEDY).isel(episode=EPSILON_DECAY)
-    moments = (greedy[f"episode_return_{each}"].item() for each in ("mean", "std"))
-    settled = mean_band(*moments, runs=greedy.attrs["runs"])
+    mean, std = greedy["episode_return_mean"].item(), greedy["episode_return_std"].item()
+    settled = mean_band(mean, std, greedy.attrs["runs"])
     yield Claim(
         "Figure 2: once ε is 0, ε-greedy is just under the top.",
         f"Mean return {settled} after {EPSILON_DECAY:,} episodes, of at most {BEST:g}",
@@ -98,42 +98,37 @@ def second_searches(traced: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     for run in np.flatnonzero(passed >= CONTENT_FOR):
         latest = returns[run, :, passed[run] - CONTENT_FOR : passed[run]]
         content[run] = (latest == SECOND_BEST).all(axis=1)
-    overtaken = content.any(axis=1)
+    overtaken = np.asarray(content.any(axis=1))
     return overtaken, overtaken & ((records[..., -1] >= NEAR_BEST) | ~content).all(axis=1)
 
 
 def draw(results: Results, folder: Path) -> Iterator[Picture]:
-    with style.figure(folder / "social-satisficing-2") as (ax,):
+    runs = results[GROUP].attrs["runs"]
+    with style.figure(folder / "social-satisficing-2", size=(8, 4.4)) as (ax,):
         plot_curves(results, conditions=list(_SHORT), smooth=10, ax=ax)
-        for line, name in zip(list(ax.lines), _SHORT, strict=True):
-            _mark_arrival(ax, _arrival(results, name), line.get_color())
-        _finish(ax, "Sharing one number finds the best goal", results[GROUP].attrs["runs"])
-        ax.get_legend().set_loc("lower right")
-        _draw_world(ax.inset_axes((0.6, 0.39, 0.3, 0.41)))
-    yield Picture(
-        "social-satisficing-2",
-        f"Figure 2. A dot marks the episode from which the mean stays at {NEAR_BEST} or more.",
-    )
+        for name, colour in zip(_SHORT, style.COLOURS, strict=False):
+            _mark_arrival(ax, _arrival(results, name), colour)
+        ax.plot([], "o", color=style.GREY, label=f"From here on, at least {NEAR_BEST}")
+        _finish(ax, "Sharing one number finds the best goal", runs, "lower right")
+        _draw_world(ax.inset_axes((0.6, 0.43, 0.3, 0.38)))
+    yield Picture("social-satisficing-2", "Figure 2. The group beside its three rivals.")
 
     with style.figure(folder / "social-satisficing-3") as (ax,):
         plot_curves(results, conditions=[GROUP, *reversed(SMALLER)], ax=ax)
-        _finish(ax, "Larger groups settle on better goals", results[GROUP].attrs["runs"])
+        _finish(ax, "Larger groups settle on better goals", runs, "center right")
     yield Picture("social-satisficing-3", "Figure 3. Groups of one to four.")
 
     moved_on = second_searches(results[TRACED])[1]
     run = int(moved_on.argmax())
     with style.figure(folder / "social-satisficing-4") as (ax,):
         for member, record in enumerate(results[TRACED]["e_g"][run]):
-            look = style.line_style(member) | {"label": f"Member {member}", "linewidth": 1.4}
-            ax.plot(record["episode"] + 1, record, **look)
+            look = style.line_style(member)
+            ax.plot(record["episode"] + 1, record, label=f"Member {member}", linewidth=1.4, **look)
         episode_axis(ax)
         ax.set(ylabel="$E_G$, the member's recent mean return", title=f"One group: run {run}")
         style.legend(ax, loc="lower right")
-    which = "the first" if moved_on.any() else "as there is none"
-    yield Picture(
-        "social-satisficing-4",
-        f"Figure 4. Run {run} of seed 0, {which} in which a member content with 7 moves on to 8.",
-    )
+    why = ", the first in which a member content with 7 moves on to 8" if moved_on.any() else ""
+    yield Picture("social-satisficing-4", f"Figure 4. Run {run} of seed 0{why}.")
 
 
 def _arrival(results: Results, name: str) -> float:
@@ -157,7 +152,8 @@ def _draw_world(ax: Axes) -> None:
     ax.set_title("SuboptimaWorld", loc="center", size=9, weight="normal", color=style.GREY, pad=4)
 
 
-def _finish(ax: Axes, title: str, runs: int) -> None:
+def _finish(ax: Axes, title: str, runs: int, legend_at: str) -> None:
+    ax.grid(False)
     ax.axhline(BEST, color=style.GREY, linewidth=0.8, linestyle=(0, (4, 4)), zorder=1)
     corner: dict[str, Any] = {
         "xytext": (0, 5),
@@ -167,8 +163,7 @@ def _finish(ax: Axes, title: str, runs: int) -> None:
     }
     ax.annotate("Best goal", (ax.get_xlim()[1], BEST), color=style.GREY, **corner)
     ax.set(title=title, ylabel="Return per member", ylim=(None, BEST + 0.45))
-    style.legend(ax, f"Mean of {runs:,} runs, with 95% bands", loc="center right")
-    ax.get_legend().get_title().set(color=style.GREY, size=9)
+    style.legend(ax, f"Mean of {runs:,} runs, with 95% bands", loc=legend_at)
 
 
 STUDY = Study(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from matplotlib.ticker import LogLocator, NullLocator
+
 from satisficing_rl.experiments import style
 from satisficing_rl.experiments.figures import plot_sweep
 from satisficing_rl.experiments.report import Picture
@@ -15,7 +17,10 @@ def draw_sweep(stem: str, swept: str, results: Results, folder: Path) -> Iterato
         plot_sweep(results, "regret", ax=left)
         plot_sweep(results, "final_return", ax=right)
         left.set(title="The cost of learning", xlabel=swept, ylabel="Regret per member")
-        left.set_ylim(bottom=min(left.dataLim.y0, 0))
+        if left.dataLim.y0 > 0:
+            left.set_yscale("log")
+            left.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            left.yaxis.set(major_formatter="{x:,g}", minor_locator=NullLocator())
         right.set(title="Where it ends", xlabel=swept)
         left.legend().remove()
     yield Picture(stem, "Regret over all episodes, and the return of the last 100.")

@@ -1,0 +1,156 @@
+import json
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import satisficing_rl as srl
+from satisficing_rl import cli
+from satisficing_rl.experiments.plan import plan
+from satisficing_rl.experiments.results import Results
+from satisficing_rl.experiments.studies import (
+    STUDIES,
+    bandit,
+    run_study,
+    social_discount,
+    social_satisficing,
+)
+from satisficing_rl.experiments.studies.study import above, all_of, under
+
+RUNS = {"social-satisficing": 400, "social-discount": 24, "bandit": 100, "sharing-interval": 80}
+
+
+@cache
+def results_of(name):
+    """A study's results at a small size. GRC stands in for Satisficer, which is slow to compile."""
+    text = json.dumps(STUDIES[name].experiment).replace('"satisficer"', '"grc"')
+    return srl.run(json.loads(text) | {"runs": RUNS.get(name, 16)}, workers=1)
+
+
+def verdicts(name, results=None):
+    return [claim.holds for claim in STUDIES[name].judge(results or results_of(name))]
+
+
+def swapped(name, *pairs):
+    """The study's results, with those of each pair of conditions under each other's names."""
+    results = results_of(name)
+    other = dict(pairs) | {second: first for first, second in pairs}
+    return Results({each: results[other.get(each, each)] for each in results})
+
+
+def test_a_verdict_needs_the_whole_interval():
+    estimate = srl.Estimate(2, 1, 3)
+    assert [above(estimate, bound) for bound in (0, 2, 3)] == [True, None, False]
+    assert [under(estimate, bound) for bound in (1, 2, 4)] == [False, None, True]
+    assert above(srl.estimate_mean([5]), 0) is None
+    assert [all_of([True, other]) for other in (True, None, False)] == [True, None, False]
+    assert all_of([None, False]) is False
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_study_is_compiled_and_draws_its_figures(name, tmp_path):
+    assert all(point.compiled for job in plan(STUDIES[name].experiment) for point in job.points)
+    stems = [picture.stem for picture in STUDIES[name].draw(results_of(name), tmp_path)]
+    expected = {f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf")}
+    assert expected == {path.name for path in tmp_path.iterdir()} != set()
+
+
+def test_the_first_papers_claims_hold_and_can_fail():
+    paper, name = social_satisficing, "social-satisficing"
+    assert verdicts(name) == [True] * 4
+    assert verdicts(name, swapped(name, (paper.GROUP, paper.RS_GROUP)))[0] is False
+    assert verdicts(name, swapped(name, (paper.GREEDY, paper.SMALLER[0])))[:3] == [False] * 3
+
+    stuck = results_of(name)[paper.TRACED].copy(deep=True)
+    stuck["e_g"][..., -1] = 7
+    assert verdicts(name, Results({**results_of(name), paper.TRACED: stuck}))[3] is False
+
+
+def test_a_second_search_by_hand():
+    returns = np.full((3, 2, 60), 7.0)
+    returns[:2, 0, 30:] = 8  # In runs 0 and 1 a member finds the best goal,
+    returns[0, 1, 50:] = 8  # and only in run 0 does the other follow.
+    returns[:, 0, :30] = 5
+    dims = "run", "member", "episode"
+    traced = xr.Dataset({"episode_return": (dims, returns), "e_g": (dims, returns)})
+    overtaken, moved_on = social_satisficing.second_searches(traced)
+    assert overtaken.tolist() == [True, True, False]
+    assert moved_on.tolist() == [True, False, False]
+
+
+def test_the_second_papers_claims_do_not_fail_but_can(monkeypatch):
+    paper, name = social_discount, "social-discount"
+    results = results_of(name)
+    assert False not in verdicts(name)
+    assert verdicts(name)[:2] == [True, True]
+
+    lost = results[paper.FIXED].sel(gamma=0.7, drop=True)
+    uneven = {each: results[each].copy(deep=True) for each in paper.FAULTS}
+    for dataset in uneven.values():
+        if "gamma" in dataset:
+            dataset["episode_length"][...] = 80
+            dataset["gamma"] **= 8
+        else:
+            dataset["final_length"][...] = 80
+    broken = Results({**results, paper.GROUP: lost, paper.NO_PROBE: lost, **uneven})
+    monkeypatch.setattr(paper, "LADDER", [0.7, 0.75, 0.9, 1.0])
+    found = verdicts(name, broken)
+    assert found[:1] + found[3:6] + found[7:] == [False] * 7
+
+
+def test_gap_variance_by_hand():
+    gammas = xr.DataArray([1.0, np.nan, 0.7, 0.8], dims="processor")
+    assert social_discount.gap_variance(gammas) == pytest.approx(0.05**2)
+
+
+def test_the_bandit_claims_hold_and_can_fail():
+    assert verdicts("bandit")[:2] == [True, True]
+    assert verdicts("bandit", swapped("bandit", (bandit.RS, bandit.TOO_HIGH))) == [False] * 3
+
+
+def test_bandit_regret_matches_the_closed_form_for_an_aspiration_out_of_reach():
+    # RS then keeps n(a) (ℵ − p(a)) level, so it pulls each arm in proportion to 1 / (ℵ − p(a)).
+    arms = np.array(bandit.ARMS)
+    expected = bandit.PULLS * np.average(0.8 - arms, weights=1 / (0.9 - arms))
+    regret = bandit.regret(results_of("bandit"), bandit.TOO_HIGH)[:, -1]
+    assert regret.mean() == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "of_grc"),
+    [
+        ("sharing-interval", {0: True, 1: False}),
+        ("group-size", {0: False}),
+        ("mixed-groups", {0: True, 1: False}),
+        ("differing-worlds", {0: True, 1: False}),
+        ("reward-noise", {0: False, 1: False}),
+    ],
+)
+def test_the_open_questions_about_grc(name, of_grc):
+    found = verdicts(name)
+    assert {position: found[position] for position in of_grc} == of_grc
+
+
+def test_a_study_runs_again_in_one_folder_with_any_number_of_runs(tmp_path, monkeypatch, capsys):
+    study = STUDIES["reward-noise"]
+    conditions = dict.fromkeys(
+        study.experiment["conditions"], study.experiment["conditions"]["GRC"]
+    )
+    brief = replace(study, experiment=study.experiment | {"conditions": conditions, "episodes": 20})
+    monkeypatch.setitem(STUDIES, "reward-noise", brief)
+    printed = []
+    for runs in ("4", "1", "4"):
+        cli.main(["study", "reward-noise", "--out", str(tmp_path), "--runs", runs])
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[2]
+    assert (printed[0].count("fails"), printed[1].count("unclear  ")) == (4, 4)
+    assert "ends above 7.9" in (tmp_path / "reward-noise/report.html").read_text(encoding="utf-8")
+    assert srl.load_results(tmp_path / "reward-noise/runs-4")["GRC"].attrs["runs"] == 4
+
+
+def test_no_runs_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(ValueError, match="runs"):
+        run_study("bandit", tmp_path, runs=0)
+    assert not list(tmp_path.iterdir())
