@@ -96,7 +96,7 @@ def show(image: Image, metadata: dict[str, Any]) -> None:
         import pygame
     except ImportError as error:
         raise DependencyNotInstalled(
-            "render_mode=\"human\" needs pygame-ce: pip install 'satisficing-rl[render]'"
+            "render_mode=\"human\" needs pygame-ce. In a clone: pip install '.[render]'"
         ) from error
     picture = pygame.surfarray.make_surface(image.swapaxes(0, 1))
     window = pygame.display.get_surface()
