@@ -7,6 +7,7 @@ import numpy as np
 
 from satisficing_rl.engine.compiler import Record, kernel
 from satisficing_rl.engine.streams import normal, uniform
+from satisficing_rl.envs.sampling import thresholds
 from satisficing_rl.envs.world import World
 
 OUTCOME = np.dtype(
@@ -84,17 +85,12 @@ _PACKED: WeakKeyDictionary[World, Worlds] = WeakKeyDictionary()
 def _packed(world: World) -> Worlds:
     if world not in _PACKED:
         outcomes = np.zeros(world.probability.shape, OUTCOME)
-        outcomes["cumulative"] = _cumulative(world.probability)
+        # The sums end at exactly 1, so no draw can pass the last outcome.
+        outcomes["cumulative"] = thresholds(world.probability)
         for name in ("reward", "reward_noise", "next_state", "terminated"):
             outcomes[name] = getattr(world, name)
         starts = np.zeros(np.count_nonzero(world.start), START)
         starts["state"] = np.flatnonzero(world.start)
-        starts["cumulative"] = _cumulative(world.start[world.start > 0])
+        starts["cumulative"] = thresholds(world.start[world.start > 0])
         _PACKED[world] = Worlds(outcomes.ravel(), starts)
     return _PACKED[world]
-
-
-def _cumulative(probability: np.ndarray) -> np.ndarray:
-    """Running sums that end at exactly 1, so that no draw can pass the last outcome."""
-    sums = probability.cumsum(axis=-1)
-    return sums / sums[..., -1:]

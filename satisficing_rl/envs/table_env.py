@@ -25,7 +25,7 @@ class TableEnv(gym.Env[Any, Any]):
 
     Attributes:
         state: The current state, or None before the first `reset`.
-        probe: The state at which a `MetaGamma` agent reads its reliability, or None.
+        probe: The state marked P, to give to `MetaGamma` as its `probe`, or None.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
