@@ -146,7 +146,7 @@ def compare(
     out: Path = Path("results/compare"),
     agent: Sequence[str] = (),
     steps: int = 50_000,
-    runs: int = 5,
+    runs: int = 6,
     seed: int = 0,
     size: int = 4,
     target: float | None = None,

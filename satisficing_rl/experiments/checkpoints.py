@@ -21,6 +21,7 @@ from satisficing_rl.experiments.summaries import Arrays
 from satisficing_rl.files import atomic_write
 
 _CHUNK = re.compile(r"(?P<stem>[^.]+)\.(?P<point>\d+)\.(?P<start>\d+)-(?P<stop>\d+)\.npz")
+_LABEL = "arr_0"  # NumPy's name for an unnamed array
 
 
 class Checkpoints:
@@ -111,7 +112,7 @@ class Checkpoints:
         name = f"{storage.file_stem(job.name)}.{point.number}.{runs.start}-{runs.stop}.npz"
         path = self.path / "chunks" / name
         with self._writing(path), atomic_write(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, allow_pickle=False, label=_label(job, name, arrays), **arrays)
+            np.savez(file, _label(job, name, arrays), allow_pickle=False, **arrays)
         spans = self._spans(job, point)
         if job.summaries_only:
             for inner in [each for each in spans if each[0] in runs and each[-1] in runs]:
@@ -178,8 +179,8 @@ class Checkpoints:
 
     def _read(self, job: Job, path: Path) -> Arrays | None:
         with suppress(Exception), np.load(path, allow_pickle=False) as file:  # Damage varies.
-            arrays = {name: file[name] for name in file if name != "label"}
-            if file.zip.testzip() is None and file["label"] == _label(job, path.name, arrays):
+            arrays = {name: file[name] for name in file if name != _LABEL}
+            if file.zip.testzip() is None and file[_LABEL] == _label(job, path.name, arrays):
                 return arrays
         warnings.warn(f"{path} is damaged. Its runs will be computed again.", stacklevel=2)
         path.unlink()

@@ -15,7 +15,8 @@ from satisficing_rl.experiments.summaries import MAX_SCORED_RUNS, Arrays
 CHUNK_BYTES = 2**25
 """The most that a chunk records, unless one run is larger."""
 
-_FIRST_EFFORT = 2**17  # member-episodes in a compiled chunk, until one has been timed
+# Until one has been timed, a compiled chunk has at most so many episodes and bytes of tables.
+_FIRST_EFFORT, _FIRST_STATE_BYTES = 2**17, 2**21
 _SECONDS = (0.01, 0.2, 10.0)  # a chunk's shortest, first and longest duration
 
 # Stepped runs may use global random states, and a Dask worker may have several threads.
@@ -86,7 +87,10 @@ class Backlog:
     def _good_size(self, point: Point, workers: int) -> int:
         fair_share = self._runs_left // (2 * workers)
         if point not in self._seconds_per_run:
-            return min(_FIRST_EFFORT // point.effort, fair_share) if point.compiled else 1
+            if not point.compiled:
+                return 1
+            guess = min(_FIRST_EFFORT // point.effort, _FIRST_STATE_BYTES // point.state_bytes)
+            return min(guess, fair_share)
         shortest, first, longest = _SECONDS
         per_run = self._seconds_per_run[point]
         seconds = min(max((time.monotonic() - self._began) / 20, first), longest)

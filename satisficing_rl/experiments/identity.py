@@ -18,6 +18,7 @@ from satisficing_rl import __version__
 from satisficing_rl.envs.world import World
 
 _PACKAGES = ("numpy", "numba", "gymnasium", "pettingzoo", "stable-baselines3", "torch")
+_NOT_THE_USERS = ("satisficing_rl", "gymnasium", "typing", "abc")
 
 
 def plain(value: Any) -> Any:
@@ -101,8 +102,8 @@ def _code(value: Any) -> list[Any]:
 
 
 def _source(value: Any) -> str | None:
-    if str(value.__module__).partition(".")[0] == "satisficing_rl":
-        return None  # The release number stands for it.
+    if str(value.__module__).partition(".")[0] in _NOT_THE_USERS:
+        return None
     try:
         return inspect.getsource(value)
     except (OSError, TypeError):

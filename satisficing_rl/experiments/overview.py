@@ -76,7 +76,7 @@ def print_names(kind: str | None) -> None:
 
 
 def _description(job: Job) -> Iterator[str]:
-    settings = job.settings
+    settings: dict[str, Any] = job.settings | dict.fromkeys(job.settings["sweep"], "(swept)")
     members = settings["members"] or [{"count": settings["size"]}]
     group = " + ".join(
         f"{each.get('agent', settings['agent'])} × {each.get('count', 1)}" for each in members
@@ -85,6 +85,8 @@ def _description(job: Job) -> Iterator[str]:
     for table in ("params", "exchange_params", "env_kwargs"):
         if settings[table]:
             yield f"{table}: {_assignments(settings[table])}"
+    for event in settings["schedule"]:
+        yield f"event: {_assignments(event)}"
     for key, values in settings["sweep"].items():
         yield f"swept over {key}: {', '.join(map(str, values))}"
     points = f"{len(job.points):,} points × " if job.swept else ""

@@ -14,8 +14,9 @@ from satisficing_rl.experiments.identity import digest, plain
 from satisficing_rl.experiments.setups import Builder, Setup, simulation_of
 from satisficing_rl.experiments.simulation import Layout
 from satisficing_rl.experiments.spec import Condition, Source, key_path, located, read_experiment
+from satisficing_rl.experiments.summaries import CURVES, SCORES
 
-_BASICS = ("episode_return", "episode_length")
+_RESERVED = ("condition", "run", "member", "episode", "best_return", *SCORES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +108,15 @@ def _point(
         simulation = simulation_of(setup)
         offered |= dict.fromkeys(simulation.recordable)
         if settings["summaries_only"]:
-            wanted = {*_BASICS, *(settings["record"] or ())}
+            wanted = {*CURVES, *(settings["record"] or ())}
         elif settings["record"] is None:
             wanted = set(simulation.default_record)
         else:
             wanted = {"episode_return", *settings["record"]}
         record = tuple(each for each in simulation.recordable if each in wanted)
         layout = simulation.layout(settings["episodes"], record)
+        if taken := [variable for variable in layout if variable in _RESERVED]:
+            raise ValueError(f"cannot record {taken[0]}, a name that results use for their own")
     # The members of one body share a single row.
     best_return = np.array(best[: layout["episode_return"].shape[0]])
     compiled, state_bytes = simulation.compiled, simulation.state_bytes
@@ -126,7 +129,7 @@ def _job(name: str, condition: Condition, points: list[Point]) -> Job:
     variables = dict.fromkeys(variable for point in points for variable in point.layout)
     layout = {variable: _widest(variable, points) for variable in variables}
     dims = {dim for each in layout.values() for dim in each.dims}
-    swept = sweeps.coordinates(condition["sweep"], {"condition", "run", "regret", *layout, *dims})
+    swept = sweeps.coordinates(condition["sweep"], {*_RESERVED, *layout, *dims})
     record = list(dict.fromkeys(each for point in points for each in point.record))
     settings = plain(_with_defaults(condition) | {"record": record})
     numbers = (condition[key] for key in ("runs", "episodes", "seed", "summaries_only"))

@@ -17,6 +17,7 @@ ROWS = {"episodes": "episode_return", "runs": "mean_return", "curves": "episode_
 Source = tuple[xr.Dataset, str]
 """A condition's dataset, and the variable that gives its rows."""
 
+_LAST_DIMS = ("run", "member", "processor", "episode", "state", "action")
 _ROWS_AT_ONCE = 200_000
 
 
@@ -76,7 +77,7 @@ def _dims(dataset: xr.Dataset) -> list[str]:
 
 def _columns(chosen: Mapping[str, xr.Dataset]) -> list[str]:
     dims = dict.fromkeys(dim for dataset in chosen.values() for dim in _dims(dataset))
-    usual = [dim for dim in ("run", "member", "processor", "episode") if dim in dims]
+    usual = [dim for dim in _LAST_DIMS if dim in dims]
     variables = [str(name) for dataset in chosen.values() for name in dataset.data_vars]
     return list(
         dict.fromkeys(["condition", *(d for d in dims if d not in usual), *usual, *variables])

@@ -122,7 +122,7 @@ def test_a_write_that_fails_loses_no_finished_work(file, expected, start, tmp_pa
     def limit_files():  # to more than any chunk, and less than the condition's file
         resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
 
-    process = start(file, "--out", tmp_path, preexec_fn=limit_files)
+    process = start(file, "--out", tmp_path, "--workers", 2, preexec_fn=limit_files)
     message = process.communicate(timeout=120)[1]
     assert process.returncode == 1
     assert "Could not write" in message

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import satisficing_rl as srl
+from satisficing_rl.social import Exchange
 
 
 class Walker:
@@ -142,3 +143,13 @@ def test_a_job_too_large_for_memory_is_refused():
 def test_a_group_too_large_for_memory_is_refused_before_it_is_built():
     with pytest.raises(MemoryError, match=r"10,000 members need .* for their tables"):
         run({"env_kwargs": {"size": 401}}, size=10_000)
+
+
+def test_your_own_exchange():
+    class Gossip(Exchange):
+        def exchange(self, members):
+            return len(members)
+
+    settings = {"agent": Walker, "size": 3, "exchange": Gossip, "exchange_params": {"every": 10}}
+    group = run({"max_episode_steps": 2}, workers=1, **settings)["group"]
+    assert (group["numbers_sent"] == 3 * 3).all()

@@ -3,6 +3,7 @@
 import errno
 import json
 
+import gymnasium as gym
 import netCDF4
 import numpy as np
 import pytest
@@ -210,3 +211,15 @@ def test_any_name_stays_inside_the_folder(tmp_path):
     assert {path.parent for path in contents(tmp_path)} == {tmp_path / "in" / "out"}
     assert list(srl.load_results(tmp_path / "in" / "out")) == names
     assert len({file_stem(name).lower() for name in names}) == len(names)
+
+
+def test_a_changed_function_is_a_different_experiment(tmp_path):
+    def world_of(size):
+        return lambda: gym.wrappers.RecordEpisodeStatistics(
+            gym.make("SuboptimaWorld-v0", size=size)
+        )
+
+    for _ in range(2):
+        srl.run(experiment(env=world_of(5), runs=1, episodes=1), out=tmp_path, workers=1)
+    with pytest.raises(ValueError, match="your own code"):
+        srl.run(experiment(env=world_of(7), runs=1, episodes=1), out=tmp_path, workers=1)
