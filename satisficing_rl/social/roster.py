@@ -70,6 +70,7 @@ class Roster:
         leaver = self.learners.pop(position)
         self.seats = np.delete(self.seats, position)
         self.exchange.release(leaver)
+        leaver.close()
         self.regroup()
         return leaver
 
