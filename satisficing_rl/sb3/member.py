@@ -32,7 +32,7 @@ class SB3Member(Guest):
         threads: How many threads PyTorch uses in its turns. By default, as many as outside them.
 
     Attributes:
-        seconds: The time that it has spent playing and learning.
+        seconds: The time that it has spent playing and learning, without the group's own work.
     """
 
     steps_itself = True
@@ -82,7 +82,7 @@ class SB3Member(Guest):
     def play_episode(
         self, max_episode_steps: int | None, learners: Sequence[Learner]
     ) -> tuple[float, int]:
-        began, env = time.perf_counter(), self._gym_env
+        env = self._gym_env
         timed = env.has_wrapper_attr("_max_episode_steps")
         own_limit = env.get_wrapper_attr("_max_episode_steps") if timed else None
         limit = step_limit(own_limit, max_episode_steps)
@@ -90,9 +90,10 @@ class SB3Member(Guest):
             self.close()
             self._learning = PausedLearning(self.agent, self._total_timesteps)
         with self._own_randomness():
+            began = time.perf_counter()
             episode_return, length = self._learning.play_episode(limit)
+            self.seconds += time.perf_counter() - began
         self.finish_episode(episode_return)
-        self.seconds += time.perf_counter() - began
         return episode_return, length
 
     def act(self, *_: Any, **__: Any) -> NoReturn:

@@ -45,13 +45,15 @@ def test_only_the_seconds_depend_on_the_workers(tmp_path):
     assert one["final_return"].nunique() == 4
 
 
-def test_a_trial_is_the_groups_own_history_up_to_the_budget_of_all_its_members():
-    grc = entered("grc", "SuboptimaWorld-v0")
-    log, seconds = Trial(grc, steps=5000, seed=1, run=2).compute()
-    history, count = grc.group(1, 2).learn(2000), len(log["return"])
+@pytest.mark.parametrize(("name", "steps"), [("grc", 5000), ("sb3-dqn", 300)])
+def test_a_trial_is_the_groups_own_history_up_to_the_budget_of_all_its_members(name, steps):
+    entrant = entered(name, "SuboptimaWorld-v0")
+    log, seconds = Trial(entrant, steps, seed=1, run=2).compute()
+    count = len(log["return"])
+    history = entrant.group(1, 2).learn(count)
     np.testing.assert_array_equal(log["return"], history.returns.T.ravel()[:count])
     np.testing.assert_array_equal(log["steps"], history.lengths.T.cumsum()[:count])
-    assert log["steps"][-2] < 5000 <= log["steps"][-1]
+    assert log["steps"][-2] < steps <= log["steps"][-1]
     assert (np.diff(log["seconds"]) > 0).all()
     assert log["seconds"][-1] == seconds
 
@@ -69,6 +71,15 @@ def test_scores_worked_by_hand():
     assert scores["final_return"].tolist() == [8] * 5 + [7]
     cells = [cell.strip() for cell in output.table_of_scores(scores).splitlines()[2].split("|")]
     assert cells[3:7] == ["5/6", "140 [140, never]", "1,400 [1,400, never]", "70 [70, never]"]
+
+
+def test_a_curve_averages_the_runs_at_equal_cost():
+    steps = np.array([10.0, 100.0])
+    runs = [{"return": np.array([0, 4.0]), "steps": steps}, {"return": [6.0], "steps": steps[:1]}]
+    along, band = output._curve(runs, "steps")
+    assert along[[0, -1]].tolist() == [10, 100]
+    assert band.value[[0, -1]].tolist() == [3, 4]
+    assert band.high[-1] == pytest.approx(4 + 12.706 * 2, abs=0.01)  # Student's t, for two runs
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,8 @@ def test_a_reward_of_nan_is_refused_before_the_model_learns_from_it():
 
 def test_its_thread_ends_when_it_leaves_or_the_group_is_dropped():
     before, models = threads(), [model_of(A2C, noisy_world(), seed) for seed in range(2)]
-    group = group_with(*models)
+    wrapped = SB3Member(models[0])
+    group = group_with(wrapped, models[1])
     group.learn(1)
     assert len(threads() - before) == 2
     assert group.remove(models[0]) is models[0]

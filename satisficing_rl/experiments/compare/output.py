@@ -69,9 +69,10 @@ def draw(stem: Path, logs: Logs, title: str, target: float | None) -> None:
 
 
 def _curve(runs: Sequence[Log], cost: str) -> tuple[np.ndarray, statistics.Estimate]:
-    """From when every run has played ten episodes. One that has ended keeps its last value."""
-    first, last = (max(log[cost][:end][-1] for log in runs) for end in (10, None))
-    along = np.unique(np.geomspace(first, last, _POINTS))
+    """It skips the first few episodes, which are noise. A run that has ended keeps its level."""
+    first = max(log[cost][min(len(log[cost]) // 10, 9)] for log in runs)
+    last = max(log[cost][-1] for log in runs)
+    along = np.geomspace(first, last, _POINTS if first < last else 1)
     means = np.array([np.interp(along, log[cost], recent_means(log["return"])) for log in runs])
     spread = means.std(axis=0, ddof=1) if len(runs) > 1 else np.full(len(along), np.nan)
     return along, statistics.mean_band(means.mean(axis=0), spread, len(runs))

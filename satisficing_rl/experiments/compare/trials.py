@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from satisficing_rl import sb3
 from satisficing_rl.experiments.compare.contenders import Contender
 from satisficing_rl.social.group import Group
 
@@ -36,7 +37,8 @@ class Trial:
         # Compiling and first-use imports happen once in a process, and are not timed.
         self.contender.group(self.seed, self.run).learn(3, max_episode_steps=3)
         blocks, spent = [], 0
-        for block in timed_blocks(self.contender.group(self.seed, self.run)):
+        timed = _self_timed_episodes if self.contender.name in sb3.AGENTS else _timed_blocks
+        for block in timed(self.contender.group(self.seed, self.run)):
             blocks.append(block)
             spent += block[1].sum()
             if stop is not None and stop.is_set():
@@ -50,7 +52,7 @@ class Trial:
         return {"return": returns[:count], **dict(zip(COSTS, costs, strict=True))}, costs[2][-1]
 
 
-def timed_blocks(group: Group) -> Iterator[np.ndarray]:
+def _timed_blocks(group: Group) -> Iterator[np.ndarray]:
     """Learn without end, yielding rows of the next episodes' returns, lengths and seconds.
 
     Reading the clock after every episode would cost a compiled agent more than its learning does.
@@ -64,6 +66,15 @@ def timed_blocks(group: Group) -> Iterator[np.ndarray]:
         returns, lengths = history.returns.T.ravel(), history.lengths.T.ravel()
         yield np.array([returns, lengths, seconds * lengths / lengths.sum()])
         episodes = episodes * 4 if seconds < _SHORT_SECONDS else max(episodes // 2, 1)
+
+
+def _self_timed_episodes(group: Group) -> Iterator[np.ndarray]:
+    """The same for an SB3 model, by its own clock, which leaves out the cost of taking turns."""
+    before = 0.0
+    while True:
+        history = group.learn(1, record=["seconds"])
+        yield np.concatenate([history.returns, history.lengths, history["seconds"] - before])
+        before = history["seconds"].item()
 
 
 def recent_means(returns: np.ndarray) -> np.ndarray:
