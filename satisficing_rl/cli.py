@@ -1,6 +1,7 @@
 """The `satisficing-rl` command. Each command imports what it needs, so `--help` is immediate."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -209,6 +210,8 @@ def list_names(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake ends in a message rather than a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit its encoding.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
         try:

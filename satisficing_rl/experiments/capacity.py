@@ -7,6 +7,7 @@ from satisficing_rl.experiments.chunks import CHUNK_BYTES
 from satisficing_rl.experiments.machine import free_disk, free_memory, in_units
 from satisficing_rl.experiments.plan import Job, layout_bytes
 from satisficing_rl.experiments.setups import CACHED_SIMULATIONS, TABLE_COPIES
+from satisficing_rl.experiments.storage import results_file
 from satisficing_rl.experiments.summaries import BATCH_BYTES, CURVES, MAX_SCORED_RUNS, SCORES
 
 _FLOAT = 8
@@ -43,8 +44,9 @@ def disk_needed(jobs: list[Job]) -> int:
     return sum(map(result_bytes, jobs)) + max(full, default=0) + nodes + _FILE_BYTES * len(jobs)
 
 
-def check_memory(jobs: list[Job], workers: int) -> None:
-    if (needed := memory_needed(jobs, workers)) > (free := free_memory()):
+def check_memory(jobs: list[Job], workers: int, out: Path | None) -> None:
+    needed = memory_needed(jobs, workers) + (_extended_bytes(jobs, out) if out else 0)
+    if needed > (free := free_memory()):
         raise MemoryError(
             f"The experiment needs {in_units(needed)} of memory, and {in_units(free)} is free. "
             + _remedy(jobs)
@@ -57,6 +59,13 @@ def check_disk(jobs: list[Job], out: Path, stored: int) -> None:
             f"The experiment needs {in_units(needed)} of disk in {out}, and {in_units(free)} is "
             f"free. {_remedy(jobs)} Or make room, or choose another folder."
         )
+
+
+def _extended_bytes(jobs: list[Job], out: Path) -> int:
+    """A stored condition that is getting more runs is held twice while it is read in."""
+    files = ((job, results_file(out, job.name)) for job in jobs)
+    sizes = ((job, file.stat().st_size) for job, file in files if file.is_file())
+    return max((size for job, size in sizes if size < result_bytes(job)), default=0)
 
 
 def _node_bytes(job: Job) -> int:

@@ -96,6 +96,7 @@ class Checkpoints:
         ):
             raise ValueError(f"{self._file(job)} is from a different experiment. Move it away")
         self._refuse_fewer(job, dataset.attrs["runs"])
+        self._drop_chunks(job, dataset.attrs["runs"])
         return dataset
 
     def chunks(self, job: Job, point: Point, start: int) -> Iterator[tuple[range, Arrays]]:
@@ -123,13 +124,18 @@ class Checkpoints:
     def save_results(self, job: Job, dataset: xr.Dataset) -> None:
         with self._writing(self._file(job)):
             netcdf.write(dataset, self._file(job))
-        # A summary's chunks stay, because more runs can be merged only into them.
-        if not job.summaries_only:
-            for point in job.points:
-                for path in self._spans(job, point).values():
-                    path.unlink(missing_ok=True)
-            with suppress(OSError):
-                (self.path / "chunks").rmdir()
+        self._drop_chunks(job, job.runs)
+
+    def _drop_chunks(self, job: Job, stored_runs: int) -> None:
+        """Remove the chunks that the condition's file has made redundant."""
+        if job.summaries_only:
+            return  # More runs can be merged into its chunks, but not into its file.
+        for point in job.points:
+            spans = self._spans(job, point)
+            for runs in [each for each in spans if each.stop <= stored_runs]:
+                spans.pop(runs).unlink(missing_ok=True)
+        with suppress(OSError):
+            (self.path / "chunks").rmdir()
 
     @contextmanager
     def _writing(self, path: Path) -> Iterator[None]:

@@ -33,7 +33,7 @@ def print_plan(file: Path, out: Path, workers: int | None) -> None:
         f"\nMemory: {in_units(memory)} besides Python's own, of {in_units(free_memory())} free"
     )
     console.print(f"Disk: {in_units(disk)}, of {in_units(free_disk(out))} free")
-    capacity.check_memory(jobs, cores)
+    capacity.check_memory(jobs, cores, out)
     Checkpoints(out, jobs).check()
 
 

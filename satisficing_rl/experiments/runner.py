@@ -63,9 +63,9 @@ def run(
     with ExitStack() as stack:
         stack.callback(simulation_of.cache_clear)
         jobs = plan(experiment)
-        capacity.check_memory(jobs, cores)
-        client = connect(scheduler, stack)
         folder = None if out is None else Checkpoints(Path(out), jobs)
+        capacity.check_memory(jobs, cores, folder.path if folder else None)
+        client = connect(scheduler, stack)
         if folder:
             stack.enter_context(folder.claimed())
         ledger = _Ledger(jobs, folder)

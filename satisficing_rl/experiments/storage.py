@@ -47,7 +47,7 @@ def file_stem(name: str) -> str:
     if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}", name):
         return name
     readable = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:40] or "condition"
-    return f"{readable}-{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+    return f"{readable}~{hashlib.sha256(name.encode()).hexdigest()[:10]}"
 
 
 def results_file(folder: Path, name: str) -> Path:

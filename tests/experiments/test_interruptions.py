@@ -148,7 +148,7 @@ def test_no_worker_process_is_left_behind(start, tmp_path, stop):
 def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(file, expected, tmp_path):
     from distributed import Client, LocalCluster
 
-    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         Client(cluster) as client,
