@@ -51,13 +51,14 @@ def ziggurat_normal(stream: Stream) -> float:
 @kernel
 def gamma_draw(shape: float, stream: Stream) -> float:
     """A draw from Gamma(shape), for a shape of at least 1 (Marsaglia and Tsang, 2000)."""
-    centre = shape - 1 / 3
+    centre = (shape if shape > 1.0 else 1.0) - 1 / 3  # The loop ends even if a table holds NaN.
     spread = 1.0 / math.sqrt(9.0 * centre)
     while True:
         x, u = ziggurat_normal(stream), uniform(stream)
-        cube = (1.0 + spread * x) ** 3
-        # The first test spares the logarithms. It can pass whatever the shape, so the loop ends.
-        if u < 1.0 - 0.0331 * x**4 or (
+        root = 1.0 + spread * x
+        cube = root**3
+        # The first test implies the second, by the series of the logarithm, and is far quicker.
+        if (1.0 - u) * 108.0 * centre * min(root, 1.0) > x**4 or (
             cube > 0.0 and math.log(u) < x * x / 2 + centre * (1.0 - cube + math.log(cube))
         ):
             return centre * cube

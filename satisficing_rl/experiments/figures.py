@@ -100,14 +100,16 @@ def plot_sweep(
     ax = _axes(ax)
     values = [value for each in swept for value in each.summary[over].to_numpy().tolist()]
     positions = _sweep_axis(ax, list(dict.fromkeys(values)))
-    for each, look in zip(shown, _looks(shown, ax), strict=True):
+    lines = min(len(swept), MOST_LINES)
+    for line, (each, look) in enumerate(zip(shown, _looks(shown, ax), strict=True)):
         estimate = statistics.estimate_mean(each.summary[score])
         if np.ndim(estimate.value):
             x = np.array([positions[value] for value in each.summary[over].to_numpy().tolist()])
             order = np.argsort(x)
             value, low, high = (part.to_numpy()[order] for part in estimate)
             if any(isinstance(value, str) for value in values):
-                look["linestyle"] = "none"
+                # Categories have no line between them, and their points stand side by side.
+                x, look["linestyle"] = x + 0.6 * (line - (lines - 1) / 2) / lines, "none"
             ax.plot(x[order], value, marker="o", markersize=4.5, **look)
             ax.vlines(x[order], low, high, color=look["color"], linewidth=1.2)
         else:

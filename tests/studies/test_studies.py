@@ -149,6 +149,12 @@ def test_a_study_runs_again_in_one_folder_with_any_number_of_runs(tmp_path, monk
     assert "ends above 7.9" in (tmp_path / "reward-noise/report.html").read_text(encoding="utf-8")
     assert srl.load_results(tmp_path / "reward-noise/runs-4")["GRC"].attrs["runs"] == 4
 
+    changed = replace(brief, experiment=brief.experiment | {"seed": 1})
+    monkeypatch.setitem(STUDIES, "reward-noise", changed)
+    run_study("reward-noise", tmp_path, runs=4)
+    for folder, seed in (("runs-4", 0), ("runs-4-2", 1)):
+        assert srl.load_results(tmp_path / "reward-noise" / folder)["GRC"].attrs["seed"] == seed
+
 
 def test_no_runs_is_refused_before_anything_is_written(tmp_path):
     with pytest.raises(ValueError, match="runs"):

@@ -1,6 +1,8 @@
 """The two papers' experiments, and studies of the questions that they leave open."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -8,6 +10,8 @@ from rich.text import Text
 
 from satisficing_rl import checks
 from satisficing_rl.experiments import report, runner
+from satisficing_rl.experiments.checkpoints import Checkpoints
+from satisficing_rl.experiments.plan import plan
 from satisficing_rl.experiments.studies import (
     bandit,
     differing_worlds,
@@ -38,10 +42,7 @@ _STYLES = {True: "bold green", False: "bold red", None: "bold yellow"}
 
 
 def run_study(name: str, out: Path, runs: int | None = None, workers: int | None = None) -> None:
-    """Run a study, print its verdicts, and write its report and figures in `out`/`name`.
-
-    Each number of runs has its own folder of results there, so none is in another's way.
-    """
+    """Run a study, print its verdicts, and write its report and figures in `out`/`name`."""
     study = STUDIES[checks.one_of("study", name, STUDIES)]
     runs = checks.whole_number("runs", study.experiment["runs"] if runs is None else runs, 1)
     folder = Path(out) / name
@@ -49,14 +50,28 @@ def run_study(name: str, out: Path, runs: int | None = None, workers: int | None
     console.print(Text.assemble((name, "bold"), f": {study.summary}"), soft_wrap=True)
 
     experiment = {**study.experiment, "runs": runs}
-    results = runner.run(experiment, out=folder / f"runs-{runs}", workers=workers, progress=True)
+    store = _results_folder(folder / f"runs-{runs}", experiment)
+    results = runner.run(experiment, out=store, workers=workers, progress=True)
     claims = list(study.judge(results))
     _print_claims(console, claims)
     pictures = study.draw(results, folder / report.FIGURES)
     page = report.write_page(
         folder, results, pictures, title=name, introduction=study.summary, claims=claims
     )
-    console.print(f"\nWrote {page}, and figures in {folder / report.FIGURES}\n", soft_wrap=True)
+    console.print(
+        f"\nReport:  {page}\nFigures: {folder / report.FIGURES}\nResults: {store}\n", soft_wrap=True
+    )
+
+
+def _results_folder(usual: Path, experiment: dict[str, Any]) -> Path:
+    """The usual folder, or a numbered one if it holds results from another release."""
+    jobs, folder, number = plan(experiment), usual, 1
+    while True:
+        with suppress(ValueError):
+            Checkpoints(folder, jobs).check()
+            return folder
+        number += 1
+        folder = usual.with_name(f"{usual.name}-{number}")
 
 
 def _print_claims(console: Console, claims: list[Claim]) -> None:

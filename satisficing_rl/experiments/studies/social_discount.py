@@ -114,22 +114,24 @@ def gap_variance(gammas: xr.DataArray) -> xr.DataArray:
 
 def draw(results: Results, folder: Path) -> Iterator[Picture]:
     with style.figure(folder / "social-discount-1", panels=2) as axes:
+        axes[1].sharey(axes[0])
         for ax, kind in zip(axes, ("mean-field", "sampled"), strict=True):
             for member, ranks in enumerate(_late_start(0, kind)[0].T):
                 ax.plot(ranks, linewidth=1.4, **style.line_style(member))
             ax.axvline(QUIET_ROUNDS, color=style.GREY, linewidth=0.8, linestyle=":")
             episode_axis(ax, "Round")
             ax.set(title=f"{kind.capitalize()} contests", ylabel="Rank h")
-        axes[1].sharey(axes[0])
     yield Picture("social-discount-1", f"Figure 1. Contests start at round {QUIET_ROUNDS}.")
 
     with style.figure(folder / "social-discount-3") as (ax,):
         plot_curves(results, "episode_length", conditions=[*_GROUPS, OGAWA, FIXED], ax=ax)
+        for line, dashes in zip(ax.lines[-3:], ("-", (0, (3, 3)), (0, (3, 1))), strict=True):
+            line.set_linestyle(dashes)  # Each fixed γ lies on top of another line.
         ax.axhline(7, color=style.GREY, linewidth=0.8, linestyle=(0, (4, 4)), zorder=1)
         ax.set(title="Steps to the goal in the windy gridworld", ylim=(0, None))
         style.legend(ax, loc="center right")
     yield Picture(
-        "social-discount-3", "Figure 3. The dashed line is the shortest path, and 80 the limit."
+        "social-discount-3", "Figure 3. The grey line is the shortest path, and 80 the limit."
     )
 
     gammas = results[next(iter(FAULTS))]["gamma"]

@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from satisficing_rl.envs.plots import plot_policy
 from satisficing_rl.experiments import style
 from satisficing_rl.experiments.figures import episode_axis, plot_curves
 from satisficing_rl.experiments.report import Picture
@@ -144,10 +145,14 @@ def _mark_arrival(ax: Axes, episode: float, colour: str) -> None:
 
 
 def _draw_world(ax: Axes) -> None:
-    with gym.make("SuboptimaWorld-v0", render_mode="rgb_array") as env:
-        env.reset(seed=0)
-        ax.imshow(np.asarray(env.render()))
-    ax.set(xticks=[], yticks=[])
+    with gym.make("SuboptimaWorld-v0") as env:
+        plot_policy(env, np.zeros((81, 4)), ax)  # With no best action, this is the bare map.
+    for label in ax.texts:
+        label.set(fontsize=8.5, bbox=None)
+    edges = np.arange(8) + 0.5
+    ax.set(xlabel=None, ylabel=None, xticks=edges, yticks=edges, axisbelow=False)
+    ax.tick_params(length=0, labelbottom=False, labelleft=False)
+    ax.grid(True, axis="both", linewidth=0.5)
     ax.spines[:].set(visible=True, color="#d1d5db")
     ax.set_title("SuboptimaWorld", loc="center", size=9, weight="normal", color=style.GREY, pad=4)
 
