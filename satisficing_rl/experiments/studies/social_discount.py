@@ -125,8 +125,8 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
 
     with style.figure(folder / "social-discount-3") as (ax,):
         plot_curves(results, "episode_length", conditions=[*_GROUPS, OGAWA, FIXED], ax=ax)
-        for line, dashes in zip(ax.lines[-3:], ("-", (0, (3, 3)), (0, (3, 1))), strict=True):
-            line.set_linestyle(dashes)  # Each fixed γ lies on top of another line.
+        for line in ax.lines[-2:]:
+            line.set_dashes((3, 2))  # Each lies on top of another line.
         ax.axhline(7, color=style.GREY, linewidth=0.8, linestyle=(0, (4, 4)), zorder=1)
         ax.set(title="Steps to the goal in the windy gridworld", ylim=(0, None))
         style.legend(ax, loc="center right")
