@@ -1,7 +1,6 @@
 """The recommended agent: it follows a sober plan if that is good enough, or else a hopeful one."""
 
 import math
-from typing import Any
 
 from satisficing_rl.agents import doubt, model
 from satisficing_rl.agents.doubt import NEGLIGIBLE, Doubter, gamble, is_unknown
@@ -118,7 +117,7 @@ def appraise(agent: Record, table: Records) -> None:
 
 @kernel
 def wants_to_search(agent: Record) -> bool:
-    """Search while Ĝ + z se < ℵ, unless nothing promising is left. Survey before trusting a record."""
+    """Search while something is promising and Ĝ + z se < ℵ. A record counts after the survey."""
     if agent.promise <= NEGLIGIBLE * agent.reward_scale:
         return False
     if agent.aspiration != agent.given_aspiration and not agent.has_surveyed:
@@ -170,22 +169,22 @@ def update(
     else:
         after.is_entered = 1
     if agent.is_searching:
-        keep_searching(agent, table, state, state if terminated else next_state)
+        back_up_hope(agent, table, row)
+        if not terminated and has_faded(agent, table, after) and agent.credit > 0.0:
+            plan(agent, table)
 
 
 @kernel
-def keep_searching(agent: Record, table: Records, state: int, next_state: int) -> None:
-    """Back H up here and ahead, and plan anew if the hope ahead has faded."""
-    expected = table[next_state].best_hope
-    for each in (state, next_state):
-        back_up_hope(agent, table, table[each])
-    if agent.credit > 0.0 and expected - table[next_state].best_hope > tolerance(agent, expected):
-        plan(agent, table)
+def has_faded(agent: Record, table: Records, row: Record) -> bool:
+    """Back H up in a state, and say whether it fell: then the hopeful plan is out of date."""
+    expected = row.best_hope
+    back_up_hope(agent, table, row)
+    return expected - row.best_hope > tolerance(agent, expected)
 
 
 @kernel
 def end_episode(agent: Record, table: Records) -> None:
-    """Plan, ever more rarely while nothing is new. Post Ĝ − z se, at most a return really earned."""
+    """Plan, ever more rarely while nothing is new. Post Ĝ − z se, at most its best return."""
     is_due = 4 * (agent.episodes - agent.planned_at) >= agent.episodes - agent.searched_at
     if agent.credit > 0.0 and (agent.has_news or is_due):
         plan(agent, table)
@@ -193,14 +192,6 @@ def end_episode(agent: Record, table: Records) -> None:
     agent.best_return = max(agent.best_return, agent.episode_return)
     assured = agent.expected_return - agent.confidence * agent.standard_error
     agent.record = min(assured, agent.best_return)
-
-
-class _Aspiration(Parameter):
-    """Remembers what the user set, so that a rule can tell it from a record that was heard."""
-
-    def __set__(self, owner: Any, value: Any) -> None:
-        super().__set__(owner, value)
-        owner.given_aspiration = value
 
 
 class Satisficer(Doubter):
@@ -223,8 +214,7 @@ class Satisficer(Doubter):
     name = "satisficer"
     rule = Rule(choose, update, end_episode)
 
-    given_aspiration = Variable(None, none=math.inf)
-    aspiration = _Aspiration(None, none=math.inf)
+    aspiration = Parameter(None, none=math.inf)
     survey = Parameter(0.85, 0, 1)
 
     hope = Table()
@@ -234,6 +224,7 @@ class Satisficer(Doubter):
     starts = Table(0.0, 0, per_action=False)
     is_exit = Table(0, 0, 1, dtype=int, per_action=False)
 
+    given_aspiration = Variable(None, none=math.inf)
     expected_return = Variable(None, none=-math.inf)
     standard_error = Variable(0.0)
     promise = Variable(math.inf)
@@ -246,3 +237,6 @@ class Satisficer(Doubter):
     has_news = Variable(0, 0, 1, dtype=int)
     planned_at = Variable(0, 0, dtype=int)
     searched_at = Variable(0, 0, dtype=int)
+
+    def prepare(self) -> None:
+        self.given_aspiration = self.aspiration
