@@ -42,8 +42,8 @@ def swapped(name, *pairs):
 
 def test_a_verdict_needs_the_whole_interval():
     estimate = srl.Estimate(2, 1, 3)
-    assert [above(estimate, bound) for bound in (0, 2, 3)] == [True, None, False]
-    assert [under(estimate, bound) for bound in (1, 2, 4)] == [False, None, True]
+    assert [above(estimate, bound) for bound in (0, 1, 3, 4)] == [True, None, None, False]
+    assert [under(estimate, bound) for bound in (0, 1, 3, 4)] == [False, None, None, True]
     assert above(srl.estimate_mean([5]), 0) is None
     assert [all_of([True, other]) for other in (True, None, False)] == [True, None, False]
     assert all_of([None, False]) is False
@@ -66,6 +66,11 @@ def test_the_first_papers_claims_hold_and_can_fail():
     stuck = results_of(name)[paper.TRACED].copy(deep=True)
     stuck["e_g"][..., -1] = 7
     assert verdicts(name, Results({**results_of(name), paper.TRACED: stuck}))[3] is False
+
+
+def test_a_few_runs_do_not_refute_the_first_paper():
+    few = srl.run({**social_satisficing.EXPERIMENT, "runs": 10}, workers=1)
+    assert set(verdicts("social-satisficing", few)) <= {True, None}
 
 
 def test_a_second_search_by_hand():
@@ -123,7 +128,7 @@ def test_bandit_regret_matches_the_closed_form_for_an_aspiration_out_of_reach():
     [
         ("sharing-interval", {0: True, 1: False}),
         ("group-size", {0: False}),
-        ("mixed-groups", {0: True, 1: False}),
+        ("mixed-groups", {0: True, 1: None}),
         ("differing-worlds", {0: True, 1: False}),
         ("reward-noise", {0: False, 1: False}),
     ],

@@ -17,12 +17,21 @@ from satisficing_rl.experiments.figures import episode_axis, plot_curves
 from satisficing_rl.experiments.report import Picture
 from satisficing_rl.experiments.results import Results
 from satisficing_rl.experiments.statistics import (
+    Estimate,
     episodes_to_threshold,
     estimate_mean,
     estimate_share,
     mean_band,
 )
-from satisficing_rl.experiments.studies.study import Claim, Study, above, all_of, gain, under
+from satisficing_rl.experiments.studies.study import (
+    Claim,
+    Study,
+    Verdict,
+    above,
+    all_of,
+    gain,
+    under,
+)
 
 BEST, NEAR_BEST, SECOND_BEST = 8.0, 7.9, 7.0
 EPSILON_DECAY = 2000
@@ -60,7 +69,7 @@ def judge(results: Results) -> Iterator[Claim]:
         f"Figure 2: they reach the top in the order {', '.join(arrivals)}.",
         f"The mean return stays at {NEAR_BEST} or more from episode "
         + ", ".join(f"{each:,.0f}".replace("inf", "never") for each in arrivals.values()),
-        all(earlier < later for earlier, later in pairwise([*arrivals.values(), math.inf])),
+        _in_order(list(arrivals.values())),
     )
 
     greedy = results.summary(GREEDY).isel(episode=EPSILON_DECAY)
@@ -108,7 +117,7 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
     with style.figure(folder / "social-satisficing-2", size=(8, 4.4)) as (ax,):
         plot_curves(results, conditions=list(_SHORT), smooth=10, ax=ax)
         for name, colour in zip(_SHORT, style.COLOURS, strict=False):
-            _mark_arrival(ax, _arrival(results, name), colour)
+            _mark_arrival(ax, _arrival(results, name).value, colour)
         ax.plot([], "o", color=style.GREY, label=f"From here on, at least {NEAR_BEST}")
         _finish(ax, "Sharing one number finds the best goal", runs, "lower right")
         _draw_world(ax.inset_axes((0.6, 0.43, 0.3, 0.38)))
@@ -132,9 +141,25 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
     yield Picture("social-satisficing-4", f"Figure 4. Run {run} of seed 0{why}.")
 
 
-def _arrival(results: Results, name: str) -> float:
-    curve = results.summary(name)["episode_return_mean"]
-    return episodes_to_threshold(curve, NEAR_BEST, window=1, lasting=True).item()
+def _arrival(results: Results, name: str) -> Estimate:
+    """The episodes from which the mean curve, and each edge of its band, stay near the best."""
+    summary = results.summary(name)
+    runs = summary.attrs["runs"]
+    mean, low, high = mean_band(summary["episode_return_mean"], summary["episode_return_std"], runs)
+    value, earliest, latest = (
+        episodes_to_threshold(curve, NEAR_BEST, window=1, lasting=True).item()
+        for curve in (mean, high, low)
+    )
+    return Estimate(value, earliest, latest) if runs > 1 else Estimate(value, math.nan, math.nan)
+
+
+def _in_order(arrivals: list[Estimate]) -> Verdict:
+    if any(each.low == math.inf for each in arrivals):
+        return False
+    return all_of(
+        True if first.high < second.low else False if first.low > second.high else None
+        for first, second in pairwise(arrivals)
+    )
 
 
 def _mark_arrival(ax: Axes, episode: float, colour: str) -> None:

@@ -48,13 +48,13 @@ class Study:
 
 
 def above(estimate: Estimate, bound: float) -> Verdict:
-    """True if the whole interval is above the bound, and False if none of it is."""
-    return True if estimate.low > bound else False if estimate.high <= bound else None
+    """True if the whole interval is above the bound, and False if it is all on the other side."""
+    return True if estimate.low > bound else False if estimate.high < bound else None
 
 
 def under(estimate: Estimate, bound: float) -> Verdict:
-    """True if the whole interval is under the bound, and False if none of it is."""
-    return True if estimate.high < bound else False if estimate.low >= bound else None
+    """True if the whole interval is under the bound, and False if it is all on the other side."""
+    return True if estimate.high < bound else False if estimate.low > bound else None
 
 
 def all_of(verdicts: Iterable[Verdict]) -> Verdict:
