@@ -3,7 +3,7 @@
 import math
 
 from satisficing_rl.agents import doubt, model
-from satisficing_rl.agents.doubt import NEGLIGIBLE, Doubter, gamble, is_unknown
+from satisficing_rl.agents.doubt import NEGLIGIBLE, Doubter, is_unknown
 from satisficing_rl.agents.model import END, outcomes, worst_return
 from satisficing_rl.agents.planning import PRECISION, link_predecessors, settler, tolerance
 from satisficing_rl.engine import (
@@ -38,7 +38,7 @@ def back_up_sober(agent: Record, table: Records, row: Record) -> bool:
         best = action if row.q[action] > row.q[best] else best
     rise = row.q[best] - row.value
     if rise > 0.0:
-        worth, unsure = 0.0, doubt.variance(agent, table, row, best, row.q[best])
+        worth, unsure = 0.0, doubt.variance(agent, table, row, best)
         for slot in outcomes(row, best):
             chance = row.outcome_count[best, slot] / row.tries[best]
             worth += chance * row.outcome_reward[best, slot]
@@ -50,27 +50,29 @@ def back_up_sober(agent: Record, table: Records, row: Record) -> bool:
 
 
 @kernel
-def hope_beyond(agent: Record, table: Records, row: Record, action: int) -> float:
-    """Σ p (r + γ max H(s′,·)): the hope in a tried action as a way to somewhere else."""
+def hope_in(agent: Record, table: Records, row: Record, action: int) -> float:
+    """H(s,a) = Σ p (r + γ max H(s′,·)), or the prize if the action is unknown.
+
+    An ending may be worth z σ / √n more than it has paid, unless it is the best already.
+    """
+    if is_unknown(agent, row, action):
+        return PRIZE * agent.reward_scale
     total = 0.0
     for slot in outcomes(row, action):
-        successor = row.successor[action, slot]
-        future = 0.0 if successor == END else table[successor].best_hope
-        total += row.outcome_count[action, slot] * (
-            row.outcome_reward[action, slot] + agent.gamma * future
-        )
+        count, successor = row.outcome_count[action, slot], row.successor[action, slot]
+        total += count * row.outcome_reward[action, slot]
+        if successor != END:
+            total += count * agent.gamma * table[successor].best_hope
+        elif row.q[action] < row.value:
+            total += agent.confidence * math.sqrt(agent.noise * count)
     return total / row.tries[action]
 
 
 @kernel
 def back_up_hope(agent: Record, table: Records, row: Record) -> bool:
-    """H(s,a) is the prize if a is unknown, or else the better of a gamble on a and going on."""
+    """Work out H(s,·) and its maximum anew."""
     for action in range(len(row.hope)):
-        if is_unknown(agent, row, action):
-            row.hope[action] = PRIZE * agent.reward_scale
-        else:
-            beyond = hope_beyond(agent, table, row, action)
-            row.hope[action] = max(gamble(agent, table, row, action), beyond)
+        row.hope[action] = hope_in(agent, table, row, action)
     before, row.best_hope = row.best_hope, maximum(vector(row.hope))
     return row.best_hope - before > tolerance(agent, before)
 
@@ -97,7 +99,6 @@ def plan(agent: Record, table: Records) -> None:
     if not unknown or (seen >= agent.survey * len(table) and agent.best_end > agent.worst_end):
         agent.has_surveyed = 1
     appraise(agent, table)
-    agent.planned_at, agent.has_news = agent.episodes, 0
 
 
 @kernel
@@ -129,9 +130,8 @@ def wants_to_search(agent: Record) -> bool:
 @kernel
 def choose(agent: Record, table: Records, state: int) -> int:
     """argmax H(s,·) while searching, and otherwise argmax Q(s,·)."""
-    searching = agent.is_searching if agent.episode_steps else wants_to_search(agent)
     row = table[state]
-    return argmax(vector(row.hope) if searching else vector(row.q), agent.stream)
+    return argmax(vector(row.hope) if wants_to_search(agent) else vector(row.q), agent.stream)
 
 
 @kernel
@@ -145,20 +145,15 @@ def update(
     terminated: bool,
 ) -> None:
     """Count the transition. While searching, also keep H up to date along the way."""
-    row, after = table[state], table[next_state]
+    row, after, searching = table[state], table[next_state], wants_to_search(agent)
     if not agent.episode_steps:
         row.starts += 1.0
-        agent.is_searching = wants_to_search(agent)
-        if agent.is_searching:
+        if searching:
             agent.searches, agent.searched_at = agent.searches + 1.0, agent.episodes
-    if agent.is_searching and not is_unknown(agent, row, action):
-        # One gamble an episode: after it, the sober plan takes over.
-        beyond = hope_beyond(agent, table, row, action)
-        agent.is_searching = gamble(agent, table, row, action) <= beyond
-
     successor = END if terminated else next_state
     slot = model.slot_for(row, action, successor)
-    agent.has_news |= row.outcome_count[action, slot] == 0.0
+    if searching or row.outcome_count[action, slot] == 0.0:
+        agent.next_plan = 0
     doubt.measure_randomness(agent, row, action, slot, reward, successor)
     model.count_outcome(agent, row, action, slot, reward, successor)
     agent.credit += agent.planning
@@ -168,7 +163,7 @@ def update(
         agent.best_end, agent.worst_end = max(agent.best_end, reward), min(agent.worst_end, reward)
     else:
         after.is_entered = 1
-    if agent.is_searching:
+    if searching:
         back_up_hope(agent, table, row)
         if not terminated and has_faded(agent, table, after) and agent.credit > 0.0:
             plan(agent, table)
@@ -185,13 +180,13 @@ def has_faded(agent: Record, table: Records, row: Record) -> bool:
 @kernel
 def end_episode(agent: Record, table: Records) -> None:
     """Plan, ever more rarely while nothing is new. Post Ĝ − z se, at most its best return."""
-    is_due = 4 * (agent.episodes - agent.planned_at) >= agent.episodes - agent.searched_at
-    if agent.credit > 0.0 and (agent.has_news or is_due):
+    if agent.credit > 0.0 and agent.episodes >= agent.next_plan:
         plan(agent, table)
+        agent.next_plan = agent.episodes + (agent.episodes - agent.searched_at) // 4
     agent.episode_steps = 0.0
-    agent.best_return = max(agent.best_return, agent.episode_return)
+    agent.best_seen = max(agent.best_seen, agent.episode_return)
     assured = agent.expected_return - agent.confidence * agent.standard_error
-    agent.record = min(assured, agent.best_return)
+    agent.record = min(assured, agent.best_seen)
 
 
 class Satisficer(Doubter):
@@ -216,6 +211,7 @@ class Satisficer(Doubter):
 
     aspiration = Parameter(None, none=math.inf)
     survey = Parameter(0.85, 0, 1)
+    confidence = Parameter(2.0, 0)
 
     hope = Table()
     best_hope = Table(per_action=False)
@@ -229,13 +225,11 @@ class Satisficer(Doubter):
     standard_error = Variable(0.0)
     promise = Variable(math.inf)
     searches = Variable(0.0, 0)
-    best_return = Variable(-math.inf)
+    best_seen = Variable(-math.inf)
     best_end = Variable(-math.inf)
     worst_end = Variable(math.inf)
-    is_searching = Variable(0, 0, 1, dtype=int)
     has_surveyed = Variable(0, 0, 1, dtype=int)
-    has_news = Variable(0, 0, 1, dtype=int)
-    planned_at = Variable(0, 0, dtype=int)
+    next_plan = Variable(0, 0, dtype=int)
     searched_at = Variable(0, 0, dtype=int)
 
     def prepare(self) -> None:
