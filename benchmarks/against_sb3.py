@@ -19,7 +19,7 @@ from stable_baselines3.common.logger import Logger
 from timing import Comparison
 
 import satisficing_rl as srl
-from satisficing_rl.experiments.compare.trials import WINDOW, first_to_reach
+from satisficing_rl.experiments.compare.scoring import WINDOW, first_to_reach
 
 TARGET = 7.9
 SEEDS = range(5)

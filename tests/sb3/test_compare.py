@@ -10,7 +10,13 @@ import satisficing_rl as srl
 from satisficing_rl.cli import main
 from satisficing_rl.experiments.compare import compare, output
 from satisficing_rl.experiments.compare.contenders import contender
-from satisficing_rl.experiments.compare.trials import Trial, first_to_reach, recent_means
+from satisficing_rl.experiments.compare.scoring import (
+    first_to_reach,
+    recent_means,
+    scores_of,
+    window_for,
+)
+from satisficing_rl.experiments.compare.trials import Trial
 
 UNTIMED = ["agent", "run", "final_return", "episodes", "steps", "steps_to_target"]
 
@@ -61,22 +67,31 @@ def test_a_trial_is_the_groups_own_history_up_to_the_budget_of_all_its_members(n
 def test_scores_worked_by_hand():
     # The window first holds 90 eights, for a mean of 7.9, after 50 + 90 episodes.
     returns, episodes = np.array([7.0] * 50 + [8.0] * 150), np.arange(1.0, 201)
-    assert recent_means(returns)[[0, 59, 99, 139]] == pytest.approx([7, 43 / 6, 7.5, 7.9])
+    assert recent_means(returns, 100)[[0, 59, 99, 139]] == pytest.approx([7, 43 / 6, 7.5, 7.9])
     assert first_to_reach(returns, 7.9) == 139
     assert first_to_reach(returns[50:149], 7.9) is None
 
     log = {"return": returns, "episodes": episodes, "steps": 10 * episodes, "seconds": episodes / 2}
-    scores = output.scores_of({"a": [log] * 5 + [log | {"return": returns - 1}]}, 7.9)
+    scores = scores_of({"a": [log] * 5 + [log | {"return": returns - 1}]}, 7.9, 100)
     assert scores["steps_to_target"].tolist() == [1400] * 5 + [math.inf]
     assert scores["final_return"].tolist() == [8] * 5 + [7]
     cells = [cell.strip() for cell in output.table_of_scores(scores).splitlines()[2].split("|")]
     assert cells[3:7] == ["5/6", "140 [140, never]", "1,400 [1,400, never]", "70 [70, never]"]
 
 
+@pytest.mark.parametrize(("length", "window"), [(8, 100), (200, 25), (500, 10), (5000, 10)])
+def test_the_window_shrinks_to_what_the_best_run_plays_in_a_tenth_of_its_steps(length, window):
+    def log(value, length):
+        steps = np.arange(length, 50_001, length)
+        return {"return": np.full(len(steps), value), "steps": steps}
+
+    assert window_for({"poor": [log(0, 10), log(0, 1000)], "good": [log(1, length)]}) == window
+
+
 def test_a_curve_averages_the_runs_at_equal_cost():
     steps = np.array([10.0, 100.0])
     runs = [{"return": np.array([0, 4.0]), "steps": steps}, {"return": [6.0], "steps": steps[:1]}]
-    along, band = output._curve(runs, "steps")
+    along, band = output._curve(runs, "steps", 100)
     assert along[[0, -1]].tolist() == [10, 100]
     assert band.value[[0, -1]].tolist() == [3, 4]
     assert band.high[-1] == pytest.approx(4 + 12.706 * 2, abs=0.01)  # Student's t, for two runs

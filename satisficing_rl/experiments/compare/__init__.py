@@ -16,9 +16,9 @@ import pandas as pd
 from satisficing_rl import checks
 from satisficing_rl.envs.solver import best_return
 from satisficing_rl.experiments import identity, registry
-from satisficing_rl.experiments.compare import output
+from satisficing_rl.experiments.compare import output, scoring
 from satisficing_rl.experiments.compare.contenders import Contender, MakeEnv, contender
-from satisficing_rl.experiments.compare.trials import WINDOW, Log, Trial
+from satisficing_rl.experiments.compare.trials import Log, Trial
 from satisficing_rl.experiments.machine import cores_to_use
 from satisficing_rl.experiments.progress import show_progress
 from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, located
@@ -85,9 +85,10 @@ def compare(
     Path(out).mkdir(parents=True, exist_ok=True)
 
     logs = _run_trials(contenders, steps, seed, runs, cores)
-    scores = output.scores_of(logs, target)
+    window = scoring.window_for(logs)
+    scores = scoring.scores_of(logs, target, window)
     title = f"{spec.id} {env_kwargs}" if env_kwargs else spec.id
-    notes = _notes(contenders, steps, seed, runs, target)
+    notes = _notes(contenders, steps, seed, runs, target, window)
     text = f"# {title}\n\n{output.table_of_scores(scores)}\n\n{notes}\n"
     print(text)
     stem = Path(out, re.sub(r"[^\w-]", "-", spec.id))
@@ -96,7 +97,7 @@ def compare(
     with atomic_write(f"{stem}.csv") as file:
         safe = scores.assign(agent=scores["agent"].map(spreadsheet_text))
         safe.to_csv(file, index=False, encoding="utf-8-sig")
-    output.draw(stem, logs, title, target)
+    output.draw(stem, logs, title, target, window)
     print(f"Wrote {stem}.png, .pdf, .md and .csv")
     return scores
 
@@ -131,14 +132,19 @@ def _run_trials(
 
 
 def _notes(
-    contenders: Sequence[Contender], steps: int, seed: int, runs: int, target: float | None
+    contenders: Sequence[Contender],
+    steps: int,
+    seed: int,
+    runs: int,
+    target: float | None,
+    window: int,
 ) -> str:
     lines = [
         f"Runs of each agent: {runs:,}, of {steps:,} steps, from seed {seed}. Intervals are 95%.",
         "Final return is the mean over the last tenth of the steps, while still learning.",
         "No target is known for this environment. Give one to see the cost of reaching it."
         if target is None
-        else f"The target is a mean return of {target:.4g} over {WINDOW} episodes in a row.",
+        else f"The target is a mean return of {target:.4g} over {window} episodes in a row.",
         "Costs are medians over runs. Seconds are on one core, without compiling or set-up.",
         "",
         *(f"- {each.label}: {each.settings()}" for each in contenders),

@@ -1,7 +1,7 @@
 """The table and the figure of a comparison."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,33 +9,11 @@ import pandas as pd
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from satisficing_rl.experiments import statistics, style
-from satisficing_rl.experiments.compare.trials import (
-    COSTS,
-    WINDOW,
-    Log,
-    first_to_reach,
-    recent_means,
-)
+from satisficing_rl.experiments.compare.scoring import Logs, recent_means
+from satisficing_rl.experiments.compare.trials import COSTS, Log
 from satisficing_rl.experiments.figures import plot_band
 
-Logs = Mapping[str, Sequence[Log]]
-
 _POINTS = 300
-
-
-def scores_of(logs: Logs, target: float | None) -> pd.DataFrame:
-    """A row for each agent and run. A cost to the target is infinite if the run never got there."""
-    rows = []
-    for label, runs in logs.items():
-        for run, log in enumerate(runs):
-            last_tenth = log["steps"] > 0.9 * log["steps"][-1]
-            row = {"agent": label, "run": run, "final_return": log["return"][last_tenth].mean()}
-            row |= {cost: log[cost][-1] for cost in COSTS}
-            if target is not None:
-                at = first_to_reach(log["return"], target)
-                row |= {f"{c}_to_target": math.inf if at is None else log[c][at] for c in COSTS}
-            rows.append(row)
-    return pd.DataFrame(rows).astype({"episodes": int, "steps": int})
 
 
 def table_of_scores(scores: pd.DataFrame) -> str:
@@ -46,34 +24,37 @@ def table_of_scores(scores: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def draw(stem: Path, logs: Logs, title: str, target: float | None) -> None:
+def draw(stem: Path, logs: Logs, title: str, target: float | None, window: int) -> None:
     """The mean return against each cost, with its 95% band over runs."""
+    shown = [] if target is None else [target]
     with style.figure(stem, len(COSTS)) as axes:
         for ax, cost in zip(axes, COSTS, strict=True):
-            shown = [] if target is None else [target]
             for position, (label, runs) in enumerate(logs.items()):
-                along, band = _curve(runs, cost)
+                along, band = _curve(runs, cost, window)
                 plot_band(along, band, ax, label=style.literal(label), **style.line_style(position))
                 shown += [band.value.min(), band.value.max()]
             if target is not None:
                 ax.axhline(target, color=style.GREY, linewidth=1, linestyle=":", label="target")
-            if margin := 0.1 * (max(shown) - min(shown)):  # Early bands would dwarf the curves.
-                ax.set_ylim(min(shown) - margin, max(shown) + margin)
             ax.set(xscale="log", xlabel=cost.capitalize())
             left, right = ax.get_xlim()
             ax.set_xlim(min(left, right / 100), right)  # Room for two powers of ten to be named.
             ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
             ax.xaxis.set_minor_formatter(NullFormatter())
-        axes[0].set_ylabel(f"Mean return of the latest {WINDOW} episodes")
+        if margin := 0.1 * (max(shown) - min(shown)):  # Early bands would dwarf the curves.
+            for ax in axes:
+                ax.set_ylim(min(shown) - margin, max(shown) + margin)
+        axes[0].set_ylabel(f"Mean return of the latest {window} episodes")
         style.legend(axes[-1], title, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _curve(runs: Sequence[Log], cost: str) -> tuple[np.ndarray, statistics.Estimate]:
+def _curve(runs: Sequence[Log], cost: str, window: int) -> tuple[np.ndarray, statistics.Estimate]:
     """It skips the first few episodes, which are noise. A run that has ended keeps its level."""
-    first = max(log[cost][min(len(log[cost]) // 10, 9)] for log in runs)
+    first = np.median([log[cost][min(len(log[cost]) // 10, 9)] for log in runs])
     last = max(log[cost][-1] for log in runs)
     along = np.geomspace(first, last, _POINTS if first < last else 1)
-    means = np.array([np.interp(along, log[cost], recent_means(log["return"])) for log in runs])
+    means = np.array(
+        [np.interp(along, log[cost], recent_means(log["return"], window)) for log in runs]
+    )
     spread = means.std(axis=0, ddof=1) if len(runs) > 1 else np.full(len(along), np.nan)
     return along, statistics.mean_band(means.mean(axis=0), spread, len(runs))
 

@@ -12,9 +12,6 @@ from satisficing_rl import sb3
 from satisficing_rl.experiments.compare.contenders import Contender
 from satisficing_rl.social.group import Group
 
-WINDOW = 100
-"""The episodes in a mean return, as in Gymnasium's thresholds and Stable-Baselines3's logs."""
-
 COSTS = ("episodes", "steps", "seconds")
 
 Log = dict[str, np.ndarray]
@@ -75,15 +72,3 @@ def _self_timed_episodes(group: Group) -> Iterator[np.ndarray]:
         history = group.learn(1, record=["seconds"])
         yield np.concatenate([history.returns, history.lengths, history["seconds"] - before])
         before = history["seconds"].item()
-
-
-def recent_means(returns: np.ndarray) -> np.ndarray:
-    """After each episode, the mean of the latest `WINDOW` returns, or of as many as there are."""
-    sums = np.convolve(returns, np.ones(WINDOW))[: len(returns)]
-    return sums / np.minimum(np.arange(1, len(returns) + 1), WINDOW)
-
-
-def first_to_reach(returns: np.ndarray, target: float) -> int | None:
-    """The index of the episode that first brings the mean of a full window to the target."""
-    reached = np.flatnonzero(recent_means(returns)[WINDOW - 1 :] >= target - 1e-12 * abs(target))
-    return int(reached[0]) + WINDOW - 1 if reached.size else None
