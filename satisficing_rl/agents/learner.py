@@ -81,9 +81,7 @@ class Learner(Declared):
     ) -> tuple[float, int]:
         """Act for one episode, which all `learners` observe. Gives its return and its length."""
         env = self.env
-        timed = env.has_wrapper_attr("_max_episode_steps")
-        own_limit = env.get_wrapper_attr("_max_episode_steps") if timed else None
-        limit = step_limit(own_limit, max_episode_steps)
+        limit = step_limit(time_limit_of(env), max_episode_steps)
         # Seeding every episode from our own stream lets a saved agent continue exactly.
         observation, _ = env.reset(seed=int(next_words(self._values["world_stream"])[0] >> 33))
         total, length, ended = 0.0, 0, False
@@ -105,6 +103,11 @@ def checked_reward(reward: Any) -> float:
         if math.isfinite(reward):
             return float(reward)
     raise ValueError(f"The reward must be a finite number, not {reward!r}")
+
+
+def time_limit_of(env: gym.Env[Any, Any]) -> int | None:
+    name = "_max_episode_steps"  # TimeLimit's. A wrapped environment need not have a spec.
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
 
 
 def step_limit(own: int | None, asked: int | None) -> int:

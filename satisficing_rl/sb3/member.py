@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from satisficing_rl import checks
 from satisficing_rl.agents.guest import Guest
-from satisficing_rl.agents.learner import Learner, step_limit
+from satisficing_rl.agents.learner import Learner, step_limit, time_limit_of
 from satisficing_rl.engine.fields import Variable
 from satisficing_rl.sb3.algorithms import TOTAL_TIMESTEPS
 from satisficing_rl.sb3.global_state import GlobalState
@@ -82,10 +82,7 @@ class SB3Member(Guest):
     def play_episode(
         self, max_episode_steps: int | None, learners: Sequence[Learner]
     ) -> tuple[float, int]:
-        env = self._gym_env
-        timed = env.has_wrapper_attr("_max_episode_steps")
-        own_limit = env.get_wrapper_attr("_max_episode_steps") if timed else None
-        limit = step_limit(own_limit, max_episode_steps)
+        limit = step_limit(time_limit_of(self._gym_env), max_episode_steps)
         if self._learning is None or not self._learning.can_continue():
             self.close()
             self._learning = PausedLearning(self.agent, self._total_timesteps)

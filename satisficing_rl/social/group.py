@@ -224,8 +224,8 @@ class Group:
                 return self.names.index(who)
             if who in LEAVERS or who in self.seats:
                 return self._roster.position(who)  # type: ignore[arg-type]
-        for position, member in enumerate(self.members):
-            if member is who:
+        for position, learner in enumerate(self._roster.learners):
+            if who is learner or who is unwrapped(learner):
                 return position
         raise ValueError(f"{who!r} is not in the group, which has {self.names}")
 
