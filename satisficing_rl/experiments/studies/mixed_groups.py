@@ -13,7 +13,7 @@ from satisficing_rl.experiments.results import Results
 from satisficing_rl.experiments.statistics import estimate_mean
 from satisficing_rl.experiments.studies.study import SATISFICERS, Claim, Study, gain, under
 
-ALONE, GREEDY = "alone", "with 3 ε-greedy"
+ALONE, GREEDY = "with only its own record", "with 3 ε-greedy"
 COMPANY: dict[str, list[dict[str, Any]]] = {
     **{f"with 3 {name}": [{"agent": agent, "count": 3}] for name, agent in SATISFICERS.items()},
     GREEDY: [{"agent": "q-learning", "count": 3, "params": {"epsilon_decay_episodes": 500}}],
