@@ -1,0 +1,67 @@
+site_name: satisficing-rl
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.highlight
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            members_order: source
+nav:
+  - index.md
+  - tutorial.md
+  - Guides:
+      - guides/groups.md
+      - guides/other-environments.md
+      - guides/own-world.md
+      - guides/own-agent.md
+      - guides/sb3.md
+      - guides/experiments.md
+      - guides/statistics.md
+      - guides/clusters.md
+  - Algorithms:
+      - algorithms/satisficer.md
+      - algorithms/rs-grc.md
+      - algorithms/sharing.md
+      - algorithms/actor-critic.md
+      - algorithms/hierarchy.md
+      - algorithms/q-learning.md
+      - algorithms/baselines.md
+      - algorithms/bandits.md
+  - Environments:
+      - environments/suboptima-world.md
+      - environments/windy-gridworld.md
+      - environments/grid-world.md
+      - environments/bernoulli-bandit.md
+      - environments/views.md
+  - Reproductions:
+      - reproductions/social-satisficing.md
+      - reproductions/social-discount.md
+  - Studies:
+      - studies/sharing-interval.md
+      - studies/group-size.md
+      - studies/mixed-groups.md
+      - studies/differing-worlds.md
+      - studies/reward-noise.md
+      - studies/bandit.md
+  - Reference:
+      - reference/experiment-files.md
+      - reference/results.md
+      - reference/saved-agents.md
+      - reference/limits.md
+      - api.md
+      - benchmarks.md
+      - architecture.md
