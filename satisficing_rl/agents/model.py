@@ -1,7 +1,7 @@
 """A model of the world, counted from an agent's own transitions."""
 
 from satisficing_rl.agents.base import Agent
-from satisficing_rl.engine import Record, Records, Table, Variable, kernel, last_state, uniform
+from satisficing_rl.engine import Record, Table, Variable, kernel, last_state, uniform
 
 SLOTS = 4
 """How many different outcomes of an action the model tells apart."""
@@ -59,23 +59,6 @@ def outcomes(row: Record, action: int) -> range:
     while used < SLOTS and row.outcome_count[action, used] > 0.0:
         used += 1
     return range(used)
-
-
-@kernel
-def outcome_value(agent: Record, table: Records, row: Record, action: int, slot: int) -> float:
-    """r + γ V(s′) for one outcome, where V(s′) is 0 on termination."""
-    successor = row.successor[action, slot]
-    future = 0.0 if successor == END else table[successor].value
-    return row.outcome_reward[action, slot] + agent.gamma * future
-
-
-@kernel
-def action_value(agent: Record, table: Records, row: Record, action: int) -> float:
-    """Q(s,a) = Σ p (r + γ V(s′)), for an action that was tried."""
-    total = 0.0
-    for slot in outcomes(row, action):
-        total += row.outcome_count[action, slot] * outcome_value(agent, table, row, action, slot)
-    return total / row.tries[action]
 
 
 class ModelBased(Agent):

@@ -6,13 +6,23 @@ from satisficing_rl.engine import Parameter, Record, Records, Rule, argmax, kern
 
 
 @kernel
+def action_value(agent: Record, table: Records, row: Record, action: int) -> float:
+    """Q(s,a) = V_max while n(s,a) < m, and then Σ p (r + γ V(s′))."""
+    if row.tries[action] < agent.known_after:
+        return agent.initial_value
+    total = 0.0
+    for slot in model.outcomes(row, action):
+        successor = row.successor[action, slot]
+        future = 0.0 if successor == model.END else agent.gamma * table[successor].value
+        total += row.outcome_count[action, slot] * (row.outcome_reward[action, slot] + future)
+    return total / row.tries[action]
+
+
+@kernel
 def back_up(agent: Record, table: Records, row: Record) -> bool:
-    """Q(s,a) = V_max while n(s,a) < m, and then Σ p (r + γ max Q(s′,·))."""
+    """Work out Q(s,·) and V(s) = max Q(s,·) anew."""
     for action in range(len(row.q)):
-        known = row.tries[action] >= agent.known_after
-        row.q[action] = (
-            model.action_value(agent, table, row, action) if known else agent.initial_value
-        )
+        row.q[action] = action_value(agent, table, row, action)
     before, row.value = row.value, maximum(vector(row.q))
     return row.value - before > tolerance(agent, before)
 

@@ -3,7 +3,7 @@
 import math
 
 from satisficing_rl.agents import doubt, model
-from satisficing_rl.agents.doubt import NEGLIGIBLE, Doubter, is_unknown
+from satisficing_rl.agents.doubt import NEGLIGIBLE, Doubter, believed_reward, is_unknown
 from satisficing_rl.agents.model import END, outcomes, worst_return
 from satisficing_rl.agents.planning import PRECISION, link_predecessors, settler, tolerance
 from satisficing_rl.engine import (
@@ -24,24 +24,30 @@ PRIZE = 1000.0
 
 
 @kernel
-def back_up_sober(agent: Record, table: Records, row: Record) -> bool:
-    """Q(s,a) = Σ p (r + γ V(s′)) and V(s) = max Q(s,·). An untried action counts as the worst.
+def sober_value(agent: Record, table: Records, row: Record, action: int) -> float:
+    """Q(s,a) = Σ p (r + γ V(s′)), or the worst return if the action is untried."""
+    if row.tries[action] == 0.0:
+        return worst_return(agent)
+    total = 0.0
+    for slot in outcomes(row, action):
+        value = doubt.outcome_value(agent, table, row, action, slot)
+        total += row.outcome_count[action, slot] * value
+    return total / row.tries[action]
 
-    It also carries back the best action's undiscounted return, and that estimate's variance.
-    """
+
+@kernel
+def back_up_sober(agent: Record, table: Records, row: Record) -> bool:
+    """V(s) = max Q(s,·). Carry back the best action's undiscounted worth too, with its variance."""
     best = 0
     for action in range(len(row.q)):
-        tried = row.tries[action] > 0.0
-        row.q[action] = (
-            model.action_value(agent, table, row, action) if tried else worst_return(agent)
-        )
+        row.q[action] = sober_value(agent, table, row, action)
         best = action if row.q[action] > row.q[best] else best
     rise = row.q[best] - row.value
     if rise > 0.0:
         worth, unsure = 0.0, doubt.variance(agent, table, row, best)
         for slot in outcomes(row, best):
             chance = row.outcome_count[best, slot] / row.tries[best]
-            worth += chance * row.outcome_reward[best, slot]
+            worth += chance * believed_reward(agent, row, best, slot)
             if row.successor[best, slot] != END:
                 worth += chance * table[row.successor[best, slot]].worth
                 unsure += chance * table[row.successor[best, slot]].worth_variance
@@ -50,7 +56,7 @@ def back_up_sober(agent: Record, table: Records, row: Record) -> bool:
 
 
 @kernel
-def hope_in(agent: Record, table: Records, row: Record, action: int) -> float:
+def hopeful_value(agent: Record, table: Records, row: Record, action: int) -> float:
     """H(s,a) = Σ p (r + γ max H(s′,·)), or the prize if the action is unknown.
 
     An ending may be worth z σ / √n more than it has paid, unless it is the best already.
@@ -60,7 +66,7 @@ def hope_in(agent: Record, table: Records, row: Record, action: int) -> float:
     total = 0.0
     for slot in outcomes(row, action):
         count, successor = row.outcome_count[action, slot], row.successor[action, slot]
-        total += count * row.outcome_reward[action, slot]
+        total += count * believed_reward(agent, row, action, slot)
         if successor != END:
             total += count * agent.gamma * table[successor].best_hope
         elif row.q[action] < row.value:
@@ -72,7 +78,7 @@ def hope_in(agent: Record, table: Records, row: Record, action: int) -> float:
 def back_up_hope(agent: Record, table: Records, row: Record) -> bool:
     """Work out H(s,·) and its maximum anew."""
     for action in range(len(row.hope)):
-        row.hope[action] = hope_in(agent, table, row, action)
+        row.hope[action] = hopeful_value(agent, table, row, action)
     before, row.best_hope = row.best_hope, maximum(vector(row.hope))
     return row.best_hope - before > tolerance(agent, before)
 
@@ -124,7 +130,7 @@ def wants_to_search(agent: Record) -> bool:
     if agent.aspiration != agent.given_aspiration and not agent.has_surveyed:
         return True
     margin = agent.confidence * agent.standard_error + PRECISION * agent.reward_scale
-    return agent.expected_return + margin < agent.aspiration
+    return agent.episodes == 0 or agent.expected_return + margin < agent.aspiration
 
 
 @kernel
