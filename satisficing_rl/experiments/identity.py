@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
 from platform import python_version
 from typing import Any
@@ -50,6 +50,7 @@ def difference(stored: Any, wanted: Any, place: str) -> str | None:
     return f"{place} is {stored!r} there and {wanted!r} here"
 
 
+@cache
 def versions() -> dict[str, str]:
     found = {"satisficing-rl": __version__, "python": python_version()}
     for package in _PACKAGES:

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import satisficing_rl as srl
-from satisficing_rl.agents import thompson
+from satisficing_rl.engine.gamma_draws import gamma_draw, ziggurat_normal
 
 
 def bandit():
@@ -73,9 +73,7 @@ def test_draws_follow_their_distributions():
     def draws(count, shape):
         stream, found = np.ones(1, np.uint64), np.empty(count)
         for index in range(count):
-            found[index] = (
-                thompson.gamma_draw(shape, stream) if shape else thompson.ziggurat_normal(stream)
-            )
+            found[index] = gamma_draw(shape, stream) if shape else ziggurat_normal(stream)
         return found
 
     normal = draws(4_000_000, 0.0)
