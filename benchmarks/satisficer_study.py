@@ -18,7 +18,7 @@ from scipy import ndimage
 
 import satisficing_rl as srl
 
-EPISODES = 1000
+EPISODES = RUNS = 1000
 TUNING_SEED, SCORING_SEED = 1, 2
 
 
@@ -63,10 +63,10 @@ FAMILIES = {
 }
 
 # Baselines are told the best return: `initial_value` is an offset from it, in the world's unit.
-OPTIMISM = (-4, -2, -1, -0.5, -0.2, 0, 2, 8)
+OPTIMISM = (-8, -4, -2, -1, -0.5, -0.2, 0, 2, 8, 32)
 TEMPORAL_DIFFERENCE = {
     "initial_value": OPTIMISM,
-    "alpha": (0.1, 0.3, 0.5, 0.7, 1.0),
+    "alpha": (0.03, 0.1, 0.3, 0.6, 1.0),
     "gamma": (0.9, 0.97, 0.99, 1.0),
     "epsilon": (0.0, 0.01),
 }
@@ -162,7 +162,7 @@ def targets() -> None:
     for name, world in TARGETS.items():
         cells = []
         for agent in ("satisficer", "grc"):
-            scores = score(world, group(4, agent), 1000)
+            scores = score(world, group(4, agent), RUNS)
             final, steps = scores.final_return.mean(), scores.mean_length.mean() * EPISODES
             cells += [with_error(scores.regret.values), f"{final:.3f}", f"{steps:,.0f}"]
         print_row(name, *cells)
@@ -180,7 +180,7 @@ def ablation() -> None:
     worlds = TARGETS | SLIP
     print_head("Variant", *worlds)
     for name, condition in variants.items():
-        regrets = (score(world, condition, 500).regret.values for world in worlds.values())
+        regrets = (score(world, condition, RUNS).regret.values for world in worlds.values())
         print_row(name, *map(with_error, regrets))
 
 
@@ -192,7 +192,7 @@ def baselines() -> None:
         tuned |= {(agent, name): tune(agent, [world]) for agent in GRIDS}
         conditions = [group(4), group(2), alone(), alone(aspiration=world.best), group(4, "grc")]
         conditions += [baseline(agent, tuned[agent, name], world) for agent in GRIDS]
-        scores = play(world, conditions, 500 if name not in TOY_TEXT else 100, SCORING_SEED)
+        scores = play(world, conditions, 100 if name in TOY_TEXT else RUNS, SCORING_SEED)
         print_row(name, *(with_error(each.regret.values) for each in scores))
     print_head("World", *(f"{agent}: {', '.join(grid)}" for agent, grid in GRIDS.items()))
     for name in worlds:
