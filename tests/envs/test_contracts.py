@@ -109,7 +109,7 @@ def test_the_window_shows_the_image():
 
 def test_a_window_without_pygame_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygame", None)
-    with pytest.raises(gym.error.DependencyNotInstalled, match=r"satisficing-rl\[render\]"):
+    with pytest.raises(gym.error.DependencyNotInstalled, match=r"pip install .*\[render\]"):
         gym.make("GridWorld-v0", render_mode="human").reset()
 
 
