@@ -112,7 +112,7 @@ class Agent(Learner):
         valid = filter(self.has_number, self.fields)
         history = History.empty(1, 1, episodes, checks.some_of("value to record", record, valid))
         player = self.as_player(max_episode_steps)
-        self.episode_return = 0.0  # An episode that was left unfinished does not count.
+        self.abandon_episode()
         if player is None:
             self.check_env()
             for episode in range(episodes):

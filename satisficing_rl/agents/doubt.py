@@ -8,6 +8,8 @@ from satisficing_rl.engine import Record, Records, Variable, kernel
 
 NEGLIGIBLE = 0.01
 """A chance, or a share of the reward scale, that is not worth a search."""
+PATIENCE = 10
+"""After this many searches in a row run out of time with nothing new, the rest is out of reach."""
 MAX_TRIES = 40
 """After this many tries an action is known, however random the world."""
 
@@ -51,8 +53,8 @@ def estimate_randomness(agent: Record) -> None:
 
 @kernel
 def is_unknown(agent: Record, row: Record, action: int) -> bool:
-    """Whether an action has had fewer than m tries, none of which ended an episode."""
-    unknown = row.tries[action] < agent.tries_needed
+    """Whether an action within reach has had fewer than m tries, none of them an ending."""
+    unknown = row.tries[action] < agent.tries_needed and agent.stalls < PATIENCE
     for slot in outcomes(row, action):
         unknown &= row.successor[action, slot] != END
     return unknown
@@ -108,6 +110,7 @@ class Doubter(Planner):
     usual_step = Variable(0.0)
     tries_needed = Variable(1.0, 1)
 
+    stalls = Variable(0.0)
     repeats = Variable(0.0, 0)
     surprises = Variable(0.0, 0)
     scatter = Variable(0.0, 0)

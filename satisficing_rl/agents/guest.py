@@ -43,7 +43,7 @@ class Guest(Learner):
         record_episode(self._values.view(np.recarray)[0])
         self.episode_return = 0.0
         if isinstance(own := getattr(self.agent, "record", None), Real):
-            self.record = own
+            self.record = None if own == -np.inf else own
 
     def has_number(self, name: str) -> bool:
         return super().has_number(name) or isinstance(getattr(self.agent, name, ""), Real | None)

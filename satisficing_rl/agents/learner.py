@@ -66,6 +66,15 @@ class Learner(Declared):
         """This learner as the engine takes it, or None if it has to be stepped."""
         return None
 
+    def abandon_episode(self) -> None:
+        """Forget an unfinished episode, before resetting the environment in the middle of one."""
+        self.episode_return = 0.0
+
+    def leave_hierarchy(self) -> None:
+        """Take charge of its own γ again."""
+        if self.has_number("ranked"):
+            self.ranked = 0.0
+
     def close(self) -> None:
         """Let go of anything that it holds while it learns, such as a thread."""
 

@@ -84,3 +84,7 @@ class ModelBased(Agent):
     reward_scale = Variable(NO_SCALE, 0)
     episode_steps = Variable(0.0, 0)
     longest_episode = Variable(0.0, 0)
+
+    def abandon_episode(self) -> None:
+        super().abandon_episode()
+        self.episode_steps = 0.0

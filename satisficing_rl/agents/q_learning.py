@@ -14,6 +14,8 @@ from satisficing_rl.engine import (
 )
 from satisficing_rl.engine.compiler import Record, Records
 
+UNSET = -1.0
+
 
 @kernel
 def q_learning_error(
@@ -49,8 +51,8 @@ def update(
 def exploration_rate(agent: Record) -> float:
     """ε = max(1 − e / decay, floor) in episode e, counted from 0 (Sonota et al., section 4.1)."""
     if agent.epsilon_decay_episodes == 0:
-        return agent.epsilon
-    return max(1.0 - agent.episodes / agent.epsilon_decay_episodes, agent.epsilon)
+        return 0.1 if agent.epsilon == UNSET else agent.epsilon
+    return max(1.0 - agent.episodes / agent.epsilon_decay_episodes, agent.epsilon, 0.0)
 
 
 @kernel
@@ -79,12 +81,10 @@ class QLearning(Agent):
 
     alpha = Parameter(0.1, 0, 1)
     gamma = Parameter(0.9, 0, 1)
-    epsilon = Parameter(None, 0, 1, none=-1)
+    epsilon = Parameter(None, 0, 1, none=UNSET)
     epsilon_decay_episodes = Parameter(None, 1, dtype=int, none=0)
     initial_value = Parameter(0.0)
     q = Table()
 
     def prepare(self) -> None:
         self.q = self.initial_value
-        if self.epsilon is None:
-            self.epsilon = 0.0 if self.epsilon_decay_episodes else 0.1

@@ -3,7 +3,7 @@
 import math
 
 from satisficing_rl.agents import doubt, model
-from satisficing_rl.agents.doubt import NEGLIGIBLE, Doubter, believed_reward, is_unknown
+from satisficing_rl.agents.doubt import NEGLIGIBLE, PATIENCE, Doubter, believed_reward, is_unknown
 from satisficing_rl.agents.model import END, outcomes, worst_return
 from satisficing_rl.agents.planning import PRECISION, link_predecessors, settler, tolerance
 from satisficing_rl.engine import (
@@ -63,6 +63,8 @@ def hopeful_value(agent: Record, table: Records, row: Record, action: int) -> fl
     """
     if is_unknown(agent, row, action):
         return PRIZE * agent.reward_scale
+    if row.tries[action] == 0.0:
+        return worst_return(agent)
     total = 0.0
     for slot in outcomes(row, action):
         count, successor = row.outcome_count[action, slot], row.successor[action, slot]
@@ -156,6 +158,8 @@ def update(
         row.starts += 1.0
         if searching:
             agent.searches, agent.searched_at = agent.searches + 1.0, agent.episodes
+    if searching and agent.stalls < PATIENCE and (terminated or is_unknown(agent, row, action)):
+        agent.stalls = -1.0  # The end of the search will make it 0.
     successor = END if terminated else next_state
     slot = model.slot_for(row, action, successor)
     if searching or row.outcome_count[action, slot] == 0.0:
@@ -186,6 +190,9 @@ def has_faded(agent: Record, table: Records, row: Record) -> bool:
 @kernel
 def end_episode(agent: Record, table: Records) -> None:
     """Plan, ever more rarely while nothing is new. Post Ĝ − z se, at most its best return."""
+    if agent.episodes == 1:
+        agent.given_aspiration = agent.aspiration  # It has heard no record yet.
+    agent.stalls += agent.searched_at == agent.episodes - 1
     if agent.credit > 0.0 and agent.episodes >= agent.next_plan:
         plan(agent, table)
         agent.next_plan = agent.episodes + (agent.episodes - agent.searched_at) // 4
@@ -237,6 +244,3 @@ class Satisficer(Doubter):
     has_surveyed = Variable(0, 0, 1, dtype=int)
     next_plan = Variable(0, 0, dtype=int)
     searched_at = Variable(0, 0, dtype=int)
-
-    def prepare(self) -> None:
-        self.given_aspiration = self.aspiration

@@ -98,6 +98,11 @@ class Batch:
             setattr(batch, name, _as_bytes(records).repeat(runs, axis=0).view(records.dtype))
         return batch
 
+    def put(self, run: int, position: int, values: np.ndarray, table: np.ndarray) -> None:
+        """Give one member of one run an agent's state."""
+        copy_fields(values, self.members[run, position : position + 1])
+        copy_fields(table, self.tables[run, position])
+
     def first(self, count: int) -> "Batch":
         """A newly formed batch of the first `count` members of each run."""
         batch = copy.copy(self)

@@ -19,6 +19,7 @@ from satisficing_rl.experiments.identity import digest, world_digest
 from satisficing_rl.experiments.machine import free_memory, in_units
 from satisficing_rl.experiments.simulation import Join, Leave, Recipe, Simulation
 from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, Condition, located
+from satisficing_rl.social.hierarchy import Hierarchy
 
 CACHED_SIMULATIONS = 4
 TABLE_COPIES = 2
@@ -83,6 +84,8 @@ class Builder:
         _check_size(where, [(recipe, count) for recipe, _, count in everyone])
         if point["params"] and not any(map(partial(_inherits, point), _member_tables(point))):
             raise ValueError(f"{where}.params would be ignored: no member is a {point['agent']}")
+
+        _check_sweep_is_heeded(where, point)
 
         make_exchange = _exchange(where, point)
         members = [recipe for recipe, _, count in founders for _ in range(count)]
@@ -159,6 +162,8 @@ class Builder:
             arguments = self._with_world_file(arguments)
         # The spec and class rather than their names, which other processes may not know.
         spec = replace(env, entry_point=factory)
+        if limit is not None and "max_episode_steps" in arguments:
+            raise ValueError("give max_episode_steps here or beside env, not both")
         arguments = {"max_episode_steps": limit, **arguments}
         return partial(gym.make, spec, **arguments)
 
@@ -184,6 +189,23 @@ def _check_size(where: str, kinds: list[tuple[Recipe, int]]) -> None:
             f"{where}: {size:,} members need {in_units(needed)} of memory for their tables, and "
             f"{in_units(free)} is free. Use fewer members or a smaller world."
         )
+
+
+def _check_sweep_is_heeded(where: str, point: Condition) -> None:
+    """Refuse a sweep whose points would be the same experiment under different labels."""
+    for key in point["sweep"]:
+        table, _, name = key.partition(".")
+        if table not in ("params", "env_kwargs"):
+            continue
+        members = _member_tables(point)
+        heirs = members if table == "env_kwargs" else filter(partial(_inherits, point), members)
+        if all(name in member.get(table, {}) for member in heirs):
+            raise ValueError(f"{where}: the sweep of {key} would be ignored: each member sets it")
+        ranked = (
+            point["exchange"] in (Hierarchy, Hierarchy.name) and "exchange" not in point["sweep"]
+        )
+        if key == "params.gamma" and ranked:
+            raise ValueError(f"{where}: the sweep of {key} would be ignored: the hierarchy sets it")
 
 
 def _member_tables(point: Condition) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import CancelledError
+from copy import deepcopy
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -145,6 +146,11 @@ class Simulation:
         everyone = self.template.repeat(len(seeds))
         seed_streams(everyone.groups, seeds[:, 0])
         seed_streams(everyone.members, seeds[:, 1:])
+        for seat, recipe in enumerate(self.recipes):
+            if not _starts_alike(recipe.agent):
+                for run, seed in enumerate(seeds[:, 1 + seat].tolist()):
+                    agent: Any = _build(recipe, self.sample.learners[seat].env, seed)
+                    everyone.put(run, seat, agent._values, agent._table)
         batch, seat = everyone.first(self.founders), self.founders
         for episodes, event in segments(self.schedule, history.returns.shape[-1]):
             batch.learn(history, episodes, stop)
@@ -218,7 +224,14 @@ def _seeds(seed: int, runs: range, count: int) -> np.ndarray:
 def _build(recipe: Recipe, env: gym.Env[Any, Any], seed: int) -> Learner:
     ours = isinstance(recipe.agent, type) and issubclass(recipe.agent, Agent)
     # Others' agents may hand their seed to NumPy's global state, which takes 32 bits.
-    return as_learner(recipe.agent(env, seed=seed if ours else seed >> 33, **recipe.params), env)
+    seed, params = seed if ours else seed >> 33, deepcopy(recipe.params)  # Runs share nothing.
+    return as_learner(recipe.agent(env, seed=seed, **params), env)
+
+
+def _starts_alike(make_agent: Any) -> bool:
+    """Whether only its streams depend on its seed, because no user's code sets it up."""
+    set_up = (getattr(make_agent, name, None) for name in ("__init__", "prepare"))
+    return all(getattr(step, "__module__", "").startswith("satisficing_rl.") for step in set_up)
 
 
 def _repeatable(make_env: Callable[[], gym.Env[Any, Any]]) -> gym.Env[Any, Any]:

@@ -62,9 +62,6 @@ class Exchange(Declared):
                 if table.shape != getattr(members[0], name).shape:
                     raise self.refusal(member, f"its {name!r} differs in shape from the others'")
 
-    def release(self, member: Learner) -> None:
-        """Undo any hold on a member that leaves."""
-
     def workspace(self, members: Sequence[Learner]) -> Any:
         """Arrays for the rule to work in, enough for these members."""
         return ()

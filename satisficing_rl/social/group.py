@@ -34,7 +34,6 @@ class Group:
     ) -> None:
         if not isinstance(members, Mapping):
             members = {f"agent_{seat}": member for seat, member in enumerate(members)}
-        self.exchange = exchange
         agents = list(members.values())
         self._roster = Roster(exchange, seed_from(agents) if seed is None else checked_seed(seed))
         self._roster.add(agents)
@@ -42,6 +41,11 @@ class Group:
         self._playing: set[Any] = set()
         self._finished: set[Any] = set()
         self._roster.regroup()
+
+    @property
+    def exchange(self) -> Any:
+        """The exchange. Its parameters may be changed; for another one, make a new group."""
+        return self._roster.given_exchange
 
     @property
     def members(self) -> list[Any]:
@@ -109,6 +113,7 @@ class Group:
 
     def act(self, observations: ByName) -> dict[Any, Any]:
         """Actions for a PettingZoo parallel environment, from those whose episode is not over."""
+        self._notice_restart(observations)
         names = [name for name in observations if name not in self._finished]
         actors = [self._roster.leader()] if self._is_one_body(names) else map(self._named, names)
         return {
@@ -141,17 +146,22 @@ class Group:
                 learner.checked_step(*step[:5])
             else:
                 checked_reward(step[2])
+        self._notice_restart(steps)
         for learner, step in lessons:
             learner.observe(*step)
         self._playing.update(steps)
-        self._finish([name for name in steps if terminations[name] or truncations[name]])
+        ended = {name for name in steps if terminations[name] or truncations[name]}
+        self._playing -= ended
+        self._finished |= ended
+        self._meet_if_all_are_done()
 
     def abandon_episode(self) -> None:
         """Forget an unfinished episode, before resetting the environment in the middle of one."""
+        self._notice_restart(self._finished)
         self._playing.clear()
         self._finished.clear()
         for learner in self._roster.learners:
-            learner.episode_return = 0.0
+            learner.abandon_episode()
 
     def add(self, member: Any, name: Any = None) -> Any:
         """Let a newcomer join, and return its name."""
@@ -161,6 +171,8 @@ class Group:
         self._roster.add([member])
         self._learners[name] = self._roster.learners[-1]
         self._roster.regroup()
+        if self._playing and not self._roster.exchange.one_body:
+            self._finished.add(name)  # Nobody waits for it in the episode under way.
         return name
 
     def remove(self, member: Any) -> Any:
@@ -173,8 +185,10 @@ class Group:
         name = self.names[position]
         leaver = self._roster.remove(position)
         del self._learners[name]
-        if name in self._playing and not self._roster.exchange.one_body:
-            self._finish([name])
+        if not self._roster.exchange.one_body:
+            self._playing.discard(name)
+            self._finished.discard(name)
+            self._meet_if_all_are_done()
         return unwrapped(leaver)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -195,12 +209,18 @@ class Group:
             arrays |= archive.arrays_of(member, f"{position}/")
         archive.write(path, header, arrays)
 
-    def _finish(self, names: list[Any]) -> None:
-        self._playing.difference_update(names)
-        self._finished.update(names)
-        if names and not self._playing:
-            self._finished.clear()
-            self._roster.finish_episode()
+    def _meet_if_all_are_done(self) -> None:
+        if len(self._finished) >= (1 if self._roster.exchange.one_body else len(self)):
+            self._meet()
+
+    def _notice_restart(self, names: Iterable[Any]) -> None:
+        """If those who were done start again while nobody plays, the others sat the episode out."""
+        if not self._playing and not self._finished.isdisjoint(names):
+            self._meet()
+
+    def _meet(self) -> None:
+        self._finished.clear()
+        self._roster.finish_episode()
 
     def _is_one_body(self, names: Any) -> bool:
         if self._roster.exchange.one_body and len(names) > 1:

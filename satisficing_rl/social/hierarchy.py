@@ -76,7 +76,3 @@ class Hierarchy(ContestModel, Exchange):
         for member in members:
             if not member.has_number("gamma"):
                 raise self.refusal(member, "it has no discount factor named gamma")
-
-    def release(self, member: Learner) -> None:
-        if member.has_number("ranked"):
-            member.ranked = 0.0  # type: ignore[attr-defined]

@@ -38,7 +38,7 @@ class Roster:
                 "exchange must be an instance such as srl.ShareRecord(), or an object with a "
                 f"method exchange(members), not {exchange!r}"
             )
-        self.python_exchange = python_exchange
+        self.given_exchange, self.python_exchange = exchange, python_exchange
         self.exchange = exchange if isinstance(exchange, Exchange) else Exchange()
         self.learners: list[Learner] = []
         fields = [(name, float) for name in self.exchange.member_fields]
@@ -61,6 +61,7 @@ class Roster:
         self._become([*self.learners, *newcomers], np.concatenate([self.seats, seats]))
         self.group["next_seat"] += len(seats)
         for learner in newcomers:
+            learner.leave_hierarchy()  # Any earlier one. A hierarchy here ranks it afresh.
             if isinstance(learner, Guest):
                 seed_streams(learner._values, next_words(self.group["stream"]))
 
@@ -69,7 +70,7 @@ class Roster:
             raise ValueError("The last member of a group cannot leave")
         leaver = self.learners.pop(position)
         self.seats = np.delete(self.seats, position)
-        self.exchange.release(leaver)
+        leaver.leave_hierarchy()
         leaver.close()
         self.regroup()
         return leaver
@@ -158,7 +159,8 @@ class Roster:
         if not meeting_is_due(self.group.view(np.recarray)[0]):
             return
         if self.python_exchange:
-            self.group["numbers_sent"] += self.python_exchange(list(self.learners)) or 0
+            sent = self.python_exchange([each for each in self.learners if each.episodes])
+            self.group["numbers_sent"] += int(checks.number("What exchange returns", sent or 0, 0))
         else:
             self._hold(self.exchange.rule.meet)
 
@@ -223,8 +225,14 @@ def as_learner(member: Any, env: Any = None) -> Learner:
 
 def seed_from(members: Sequence[Any]) -> int:
     """A seed that follows from the members' own, so that seeded agents make a seeded group."""
-    streams = [member._values["stream"] for member in members if isinstance(member, Agent)]
-    return int(scramble(~np.array(streams)).sum()) if streams else checked_seed(None)
+    own = (
+        member._values["stream"].item()
+        if isinstance(member, Agent)
+        else getattr(member, "seed", None)
+        for member in members
+    )
+    words = np.array([word % 2**64 for word in own if isinstance(word, int)], np.uint64)
+    return int(scramble(~words).sum()) if len(words) else checked_seed(None)
 
 
 def _check_one_body(learners: Sequence[Learner], exchange: Exchange) -> None:

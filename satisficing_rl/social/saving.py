@@ -23,7 +23,9 @@ def load(path: str | os.PathLike[str], env: Any) -> Any:
     header, arrays = archive.read(path)
     try:
         if "agent" in header:
-            return _agent(header["agent"], env, arrays, "")
+            agent = _agent(header["agent"], env, arrays, "")
+            agent.leave_hierarchy()
+            return agent
         return _group(header, env, arrays)
     except LookupError as error:
         raise ValueError(f"Cannot load {path}: it is damaged, and lacks {error}") from error
@@ -53,7 +55,7 @@ def _group(header: Mapping[str, Any], env: Any, arrays: Mapping[str, np.ndarray]
 
     # Not through the constructor, which would hold a first meeting.
     group = Group.__new__(Group)
-    group.exchange, group._roster = exchange, Roster(exchange, 0)
+    group._roster = Roster(exchange, 0)
     group._roster.restore(members, arrays["group"], arrays["seats"])
     group._learners = dict(zip(header["names"], members, strict=True))
     group._playing, group._finished = set(header["playing"]), set(header["finished"])

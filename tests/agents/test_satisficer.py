@@ -226,3 +226,26 @@ def test_any_transitions_leave_the_model_consistent():
     assert np.array_equal(agent.outcome_count.sum(-1), agent.tries)
     assert agent.tries.sum() == 5000
     assert np.isfinite([agent.q, agent.hope]).all()
+
+
+@pytest.mark.parametrize(("size", "limit"), [(9, 8), (21, 20)])
+def test_it_gives_up_on_what_lies_beyond_the_step_limit(size, limit):
+    env = gym.make("SuboptimaWorld-v0", size=size, max_episode_steps=limit)
+    assert srl.Satisficer(env, seed=0).learn(1000).returns[-100:].mean() == 8
+    group = srl.Group([srl.Satisficer(env, seed=seed) for seed in range(4)], srl.ShareRecord())
+    assert group.learn(1000).returns[:, -100:].mean() == 8
+
+
+def test_an_aspiration_may_be_set_before_the_first_episode():
+    env = gym.make("SuboptimaWorld-v0")
+    given, told = srl.Satisficer(env, aspiration=3, seed=0), srl.Satisficer(env, seed=0)
+    told.aspiration = 3
+    assert told.learn(30).returns.tolist() == given.learn(30).returns.tolist()
+
+
+def test_an_abandoned_episode_still_counts_as_a_start():
+    agent = srl.Satisficer(gym.make("SuboptimaWorld-v0"))
+    for _ in range(3):
+        agent.observe(40, 0, 0.0, 31, False, False)
+        agent.abandon_episode()
+    assert (agent.starts[40], agent.longest_episode) == (3, 1)

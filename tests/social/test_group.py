@@ -162,3 +162,44 @@ def test_ctrl_c_leaves_a_group_that_can_go_on_exactly():
         group.learn(20_000_000)
     twin.learn(group.members[0].episodes)
     assert learned(group) == learned(twin)
+
+
+def test_members_that_play_in_turn_meet_once_a_round():
+    env = gym.make(SUBOPTIMA)
+    in_turn, together = (make("state-aspiration") for _ in range(2))
+    for name in in_turn.names * 5:
+        (observation, _), ended = env.reset(), False
+        while not ended:
+            action = in_turn.act({name: observation})[name]
+            after, reward, ended, _, _ = env.step(action)
+            in_turn.observe(
+                *({name: p} for p in (observation, action, reward, after, ended, False))
+            )
+            observation = after
+    together.learn(5)
+    assert learned(in_turn) == learned(together)
+
+
+def test_those_who_play_meet_without_those_who_sit_out():
+    group = make("record")
+    drive(group, pettingzoo.make("parallel", SUBOPTIMA, n_agents=3), 4)
+    group.learn(0)
+    assert group.numbers_sent == 3 * 4
+
+
+def test_nobody_waits_for_a_member_that_joins_in_the_middle_of_an_episode():
+    class Count:
+        def exchange(self, members):
+            return float(sum(member.record == 5 for member in members))
+
+    env = gym.make(SUBOPTIMA)
+    group = srl.Group([srl.GRC(env)], Count())
+    group.observe(*({"agent_0": part} for part in (0, 0, 0, 0, False, False)))
+    group.add(srl.GRC(env))
+    group.observe(*({"agent_0": part} for part in (0, 0, 5, 0, True, False)))
+    assert group.numbers_sent == 1
+
+
+def test_the_exchange_cannot_be_swapped_unnoticed():
+    with pytest.raises(AttributeError):
+        make("none").exchange = srl.ShareRecord()

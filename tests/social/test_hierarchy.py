@@ -154,3 +154,13 @@ def test_the_group_survives_the_papers_failures_and_newcomers(who):
     schedule = [{"episode": episode, "leave": who} for episode in (500, 2000)]
     schedule += [{"episode": episode, "join": {}} for episode in (1167, 1834)]
     assert (final_steps(size=4, exchange="hierarchy", schedule=schedule) < 10).mean() >= 0.95
+
+
+def test_a_member_taken_out_of_its_hierarchy_adapts_its_own_gamma_again(tmp_path):
+    first, second, *_ = hierarchy().members
+    first.save(tmp_path / "first.npz")
+    srl.Group([second])
+    for agent in (srl.load(tmp_path / "first.npz", ENV), second):
+        agent.uncertainty = 16
+        agent.observe(0, 0, 0.0, 1, False, False)
+        assert agent.gamma == 0.25

@@ -38,6 +38,7 @@ def test_the_record_is_the_best_e_g_and_can_fall():
 def test_a_member_that_has_finished_no_episode_posts_no_record():
     group, first = grc_group(2), {"agent_0": 0}
     group.observe(first, first, {"agent_0": -5}, first, {"agent_0": True}, {"agent_0": False})
+    group.act(first)  # It starts again, so the other sat that episode out.
     assert aspirations(group) == [-5, -5]
     assert group.numbers_sent == 1
 

@@ -67,3 +67,43 @@ def test_an_impossible_schedule_is_refused_before_any_run(schedule, message):
 def test_a_world_that_changes_with_every_make_is_refused():
     with pytest.raises(ValueError, match="different world each time"):
         Simulation([Recipe(srl.GRC, {}, lambda: gym.make("FrozenLake-v1", map_name=None))])
+
+
+class RandomStart(srl.QLearning):
+    def __init__(self, env, seed=None):
+        super().__init__(env, seed=seed)
+        self.q = np.random.default_rng(seed).normal(size=self.q.shape)
+
+
+@pytest.mark.parametrize("agent", [RandomStart, lambda env, seed: srl.QLearning(env, seed=seed)])
+def test_a_users_constructor_gets_each_runs_seed(agent):
+    plan = SUBOPTIMA, [agent] * 2, None, 0
+    packed, stepped = simulation(*plan), simulation(*plan, gym.Wrapper)
+    assert packed.compiled
+    np.testing.assert_equal(*(each.run(0, range(3), 15, ["tables"]) for each in (packed, stepped)))
+
+
+def test_runs_do_not_share_a_mutable_parameter():
+    class Notebook(srl.QLearning):
+        def __init__(self, env, seed, notes):
+            super().__init__(env, seed=seed)
+            notes.append(seed)
+            assert len(notes) == 1
+
+    notes = []
+    Simulation([Recipe(Notebook, {"notes": notes}, lambda: gym.make(SUBOPTIMA))] * 2)
+    assert not notes
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ({"exchange": "hierarchy", "sweep": {"params.gamma": [0.5, 1]}}, "hierarchy sets it"),
+        ({"members": [{"params": {"alpha": 1}}], "sweep": {"params.alpha": [0, 1]}}, "each member"),
+        ({"members": [{"env_kwargs": {"size": 5}}], "sweep": {"env_kwargs.size": [7, 9]}}, "each"),
+        ({"env_kwargs": {"max_episode_steps": 5}, "sweep": {"max_episode_steps": [7, 9]}}, "both"),
+    ],
+)
+def test_a_sweep_that_would_be_ignored_is_refused(condition, message):
+    with pytest.raises(ValueError, match=message):
+        srl.run({"env": SUBOPTIMA, "conditions": {"c": {"agent": "grc", **condition}}})
