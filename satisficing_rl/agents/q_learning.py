@@ -56,12 +56,18 @@ def exploration_rate(agent: Record) -> float:
 
 
 @kernel
+def greedy(agent: Record, table: Records, state: int) -> int:
+    """argmax Q(s,·)."""
+    return argmax(vector(table[state].q), agent.stream)
+
+
+@kernel
 def epsilon_greedy(agent: Record, table: Records, state: int) -> int:
     """Any action with probability ε, and otherwise argmax Q(s,·)."""
     epsilon = exploration_rate(agent)
     if epsilon > 0.0 and uniform(agent.stream) < epsilon:
         return below(len(table[state].q), agent.stream)
-    return argmax(vector(table[state].q), agent.stream)
+    return greedy(agent, table, state)
 
 
 class QLearning(Agent):

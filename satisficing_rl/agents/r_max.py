@@ -2,7 +2,8 @@
 
 from satisficing_rl.agents import model
 from satisficing_rl.agents.planning import Planner, link_predecessors, settler, tolerance
-from satisficing_rl.engine import Parameter, Record, Records, Rule, argmax, kernel, maximum, vector
+from satisficing_rl.agents.q_learning import greedy
+from satisficing_rl.engine import Parameter, Record, Records, Rule, kernel, maximum, vector
 
 
 @kernel
@@ -28,12 +29,6 @@ def back_up(agent: Record, table: Records, row: Record) -> bool:
 
 
 settle = settler(back_up)
-
-
-@kernel
-def choose(agent: Record, table: Records, state: int) -> int:
-    """argmax Q(s,·)."""
-    return argmax(vector(table[state].q), agent.stream)
 
 
 @kernel
@@ -83,7 +78,7 @@ class RMax(Planner):
     """
 
     name = "r-max"
-    rule = Rule(choose, update, end_episode)
+    rule = Rule(greedy, update, end_episode)
 
     initial_value = Parameter(10.0)
     known_after = Parameter(1, 1, dtype=int)

@@ -6,23 +6,17 @@ The paper keeps a table for each step of an episode. Here one discounted table s
 import math
 
 from satisficing_rl.agents.base import Agent
+from satisficing_rl.agents.q_learning import greedy
 from satisficing_rl.engine import (
     Parameter,
     Record,
     Records,
     Rule,
     Table,
-    argmax,
     kernel,
     maximum,
     vector,
 )
-
-
-@kernel
-def choose(agent: Record, table: Records, state: int) -> int:
-    """argmax Q(s,·)."""
-    return argmax(vector(table[state].q), agent.stream)
 
 
 @kernel
@@ -58,7 +52,7 @@ class UCBQLearning(Agent):
     """
 
     name = "ucb-q-learning"
-    rule = Rule(choose, update)
+    rule = Rule(greedy, update)
 
     initial_value = Parameter(10.0)
     c = Parameter(0.1, 0)

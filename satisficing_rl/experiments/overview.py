@@ -84,9 +84,9 @@ def _description(job: Job) -> Iterator[str]:
     yield f"{group}, exchange {settings['exchange']}, in {settings['env']}"
     for table in ("params", "exchange_params", "env_kwargs"):
         if settings[table]:
-            yield f"{table}: {_assignments(settings[table])}"
+            yield f"{table}: {registry.assignments(settings[table])}"
     for event in settings["schedule"]:
-        yield f"event: {_assignments(event)}"
+        yield f"event: {registry.assignments(event)}"
     for key, values in settings["sweep"].items():
         yield f"swept over {key}: {', '.join(map(str, values))}"
     points = f"{len(job.points):,} points × " if job.swept else ""
@@ -118,14 +118,7 @@ def _entry(
     parameters = registry.defaults(factory) | (preset or {})
     parameters.pop("render_mode", None)
     summary = (inspect.getdoc(factory) or "").partition("\n")[0]
-    return name, "\n".join(filter(None, [summary, _assignments(parameters)]))
-
-
-def _assignments(values: dict[str, Any]) -> str:
-    return ", ".join(
-        name if value is inspect.Parameter.empty else f"{name}={value!r}"
-        for name, value in values.items()
-    )
+    return name, "\n".join(filter(None, [summary, registry.assignments(parameters)]))
 
 
 def _table(columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> Table:

@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -50,6 +52,11 @@ def env_class(spec: gym.envs.registration.EnvSpec) -> Factory:
     return entry if callable(entry) else load_env_creator(str(entry))
 
 
+def env_maker(spec: gym.envs.registration.EnvSpec, arguments: Mapping[str, Any]) -> Factory:
+    """Makes the environment from its spec and class, as other processes may not know the names."""
+    return partial(gym.make, replace(spec, entry_point=env_class(spec)), **arguments)
+
+
 def defaults(factory: Factory) -> dict[str, Any]:
     """The parameters that an experiment may set, with their defaults or `Parameter.empty`."""
     return {
@@ -64,6 +71,14 @@ def given_defaults(factory: Factory) -> dict[str, Any]:
     """The default of each parameter that has one."""
     found = defaults(factory)
     return {name: value for name, value in found.items() if value is not inspect.Parameter.empty}
+
+
+def assignments(values: Mapping[str, Any]) -> str:
+    """`name=value, ...`, with just the name of a parameter that has no default."""
+    return ", ".join(
+        name if value is inspect.Parameter.empty else f"{name}={value!r}"
+        for name, value in values.items()
+    )
 
 
 def check_names(factory: Factory, given: Iterable[str], also: Iterable[str] = ()) -> None:

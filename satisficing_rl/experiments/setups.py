@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from satisficing_rl.envs.tabular import table_of
 from satisficing_rl.experiments import registry
 from satisficing_rl.experiments.identity import digest, world_digest
 from satisficing_rl.experiments.machine import free_memory, in_units
-from satisficing_rl.experiments.simulation import Join, Leave, Recipe, Simulation
+from satisficing_rl.experiments.schedule import Join, Leave, Recipe
+from satisficing_rl.experiments.simulation import Simulation
 from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, Condition, located
 from satisficing_rl.social.hierarchy import Hierarchy
 
@@ -160,12 +161,10 @@ class Builder:
         )
         if factory is catalog.GridWorld and arguments.get("path") is not None:
             arguments = self._with_world_file(arguments)
-        # The spec and class rather than their names, which other processes may not know.
-        spec = replace(env, entry_point=factory)
         if limit is not None and "max_episode_steps" in arguments:
             raise ValueError("give max_episode_steps here or beside env, not both")
         arguments = {"max_episode_steps": limit, **arguments}
-        return partial(gym.make, spec, **arguments)
+        return registry.env_maker(env, arguments)
 
     def _with_world_file(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Read the file once, so that workers need no copy and an edit cannot alter a live job."""

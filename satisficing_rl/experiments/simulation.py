@@ -18,16 +18,13 @@ from satisficing_rl.engine.history import History
 from satisficing_rl.engine.streams import seed_streams
 from satisficing_rl.envs.tabular import table_of
 from satisficing_rl.experiments.schedule import Join, Leave, Recipe, segments, sorted_schedule
+from satisficing_rl.experiments.summaries import Arrays
 from satisficing_rl.social.roster import Roster, as_learner, leavers
-
-__all__ = ["Join", "Layout", "Leave", "Recipe", "Simulation"]
 
 BATCH_BYTES = 2**21
 """How much the runs that are packed together may hold, so that they stay in the CPU's cache."""
 
 _INTERNAL = {"episode_return", "leads", "rank_change", "ranked"}
-
-Arrays = dict[str, np.ndarray]
 
 
 class Layout(NamedTuple):
@@ -57,8 +54,8 @@ class Simulation:
         self.recipes = [*members, *(e.recipe for e in self.schedule if isinstance(e, Join))]
         envs = {make: _repeatable(make) for make in {recipe.make_env for recipe in self.recipes}}
         learners = [_build(recipe, envs[recipe.make_env], 0) for recipe in self.recipes]
-        self.sample.add(learners[: self.founders])
-        self.sample.add(learners[self.founders :])
+        self.sample.seat(learners[: self.founders])
+        self.sample.seat(learners[self.founders :])
         for learner in learners:
             learner.check_env()
 
@@ -69,6 +66,7 @@ class Simulation:
         if self.template is not None:
             self.state_bytes = self.template.tables.nbytes + self.template.members.nbytes
 
+        self.table_shapes = _table_shapes(learners)
         numbers = self.sample.number_names()
         self.numbers = [name for name in numbers if name not in _INTERNAL]
         own = "present", *["leader"] * ("leads" in numbers), "numbers_sent", "tables"
@@ -97,7 +95,7 @@ class Simulation:
         }
         names = checks.some_of("value to record", record, self.recordable)
         shapes = {name: special.get(name, (*each, float)) for name in names if name != "tables"}
-        for name, shape in self._table_shapes().items() if "tables" in names else ():
+        for name, shape in self.table_shapes.items() if "tables" in names else ():
             dims = who, *("state", "action")[: len(shape)]
             shapes[f"final_{name}"] = dims, (seats, *shape), float
         return {name: Layout(d, shape, np.dtype(t)) for name, (d, shape, t) in shapes.items()}
@@ -123,7 +121,7 @@ class Simulation:
             part = {name: out[name][first : first + size] for name in layout}
             seeds = _seeds(seed, runs[first : first + size], 1 + len(self.recipes))
             history = self._history(part, len(seeds), episodes, traced)
-            for name in part.keys() & {f"final_{name}" for name in self._table_shapes()}:
+            for name in part.keys() & {f"final_{name}" for name in self.table_shapes}:
                 part[name][...] = np.nan
             (self._run_packed if self.compiled else self._run_stepped)(seeds, history, part, stop)
             _fill_from_traces(part, history)
@@ -162,7 +160,7 @@ class Simulation:
 
         if "numbers_sent" in part:
             part["numbers_sent"][:] = batch.groups["numbers_sent"]
-        for name in self._table_shapes():
+        for name in self.table_shapes:
             if f"final_{name}" in part:
                 seats = batch.members["seat"]
                 part[f"final_{name}"][np.arange(len(seeds))[:, None], seats] = batch.tables[name]
@@ -179,20 +177,14 @@ class Simulation:
         try:
             roster = Roster(self.make_exchange(), group_seed)
             roster.add(learners[: self.founders])
-            roster.regroup()
             for episodes, event in segments(self.schedule, history.returns.shape[-1]):
+                log, rows = history.select(0), roster.seats["seat"].tolist()
                 for episode in episodes:
                     if stop is not None and stop.is_set():
                         raise CancelledError
-                    roster.play(
-                        history.select(0),
-                        episode,
-                        roster.seats["seat"].tolist(),
-                        self.max_episode_steps,
-                    )
+                    roster.play(log, episode, rows, self.max_episode_steps)
                 if isinstance(event, Join):
                     roster.add([next(newcomers)])
-                    roster.regroup()
                 elif isinstance(event, Leave):
                     roster.remove(roster.position(event.member))
         finally:
@@ -206,13 +198,6 @@ class Simulation:
             for name, table in _tables(learners[seat]).items():
                 if f"final_{name}" in part:
                     part[f"final_{name}"][(0, seat, *map(slice, table.shape))] = table
-
-    def _table_shapes(self) -> dict[str, tuple[int, ...]]:
-        shapes: dict[str, tuple[int, ...]] = {}
-        for learner in self.sample.learners:
-            for name, table in _tables(learner).items():
-                shapes[name] = tuple(map(max, shapes.get(name, table.shape), table.shape))
-        return shapes
 
 
 def _seeds(seed: int, runs: range, count: int) -> np.ndarray:
@@ -253,6 +238,14 @@ def _tables(learner: Learner) -> Arrays:
         for name, field in learner.fields.items()
         if isinstance(field, Table) and field.dtype is float and not field.slots
     }
+
+
+def _table_shapes(learners: Sequence[Learner]) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for learner in learners:
+        for name, table in _tables(learner).items():
+            shapes[name] = tuple(map(max, shapes.get(name, table.shape), table.shape))
+    return shapes
 
 
 def _fill_from_traces(part: Arrays, history: History) -> None:

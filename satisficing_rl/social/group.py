@@ -40,7 +40,6 @@ class Group:
         self._learners = dict(zip(members, self._roster.learners, strict=True))
         self._playing: set[Any] = set()
         self._finished: set[Any] = set()
-        self._roster.regroup()
 
     @property
     def exchange(self) -> Any:
@@ -75,7 +74,7 @@ class Group:
     @property
     def ranks(self) -> np.ndarray:
         """Each member's rank h, in a hierarchy."""
-        self._position("top")
+        self._roster.position("top")  # Refuses a group that is no hierarchy.
         return self._roster.seats["rank"].copy()
 
     @property
@@ -99,9 +98,10 @@ class Group:
         if players is None:
             for learner in roster.learners:
                 learner.check_env()
+            history = history.select(0)
             for episode in range(episodes):
-                roster.play(history.select(0), episode, range(len(roster)), max_episode_steps)
-            return history.select(0)
+                roster.play(history, episode, range(len(roster)), max_episode_steps)
+            return history
         batch = Batch(players, roster.gathering())
         try:
             batch.learn(history, range(episodes))
@@ -170,7 +170,6 @@ class Group:
             raise ValueError(f"The group already has a member named {name!r}")
         self._roster.add([member])
         self._learners[name] = self._roster.learners[-1]
-        self._roster.regroup()
         if self._playing and not self._roster.exchange.one_body:
             self._finished.add(name)  # Nobody waits for it in the episode under way.
         return name

@@ -49,6 +49,11 @@ class Roster:
         seed_streams(self.group, seed)
 
     def add(self, members: Sequence[Any]) -> None:
+        self.seat(members)
+        self._hold(self.exchange.rule.regroup)
+
+    def seat(self, members: Sequence[Any]) -> None:
+        """Check newcomers and give them seats, without the exchange taking note of them."""
         newcomers = [as_learner(member) for member in members]
         if not self.learners:
             if not newcomers:
@@ -72,7 +77,7 @@ class Roster:
         self.seats = np.delete(self.seats, position)
         leaver.leave_hierarchy()
         leaver.close()
-        self.regroup()
+        self._hold(self.exchange.rule.regroup)
         return leaver
 
     def restore(self, members: Sequence[Learner], group: np.ndarray, seats: np.ndarray) -> None:
@@ -87,16 +92,19 @@ class Roster:
         self._become(list(members), own)
 
     def _become(self, learners: list[Learner], seats: np.ndarray) -> None:
+        self._check(learners, seats)
+        self.learners, self.seats = learners, seats
+
+    def _check(self, learners: list[Learner], seats: np.ndarray) -> None:
         if len({id(unwrapped(learner)) for learner in learners}) < len(learners):
             raise ValueError("The same agent is in the group twice: make one for each member")
         self.exchange.admit(learners, seats["seat"].tolist())
         if self.exchange.one_body:
             _check_one_body(learners, self.exchange)
-        self.learners, self.seats = learners, seats
 
     def players(self, max_episode_steps: int | None) -> list[Player] | None:
         """The members as the engine takes them, or None if the group has to be stepped."""
-        self._become(self.learners, self.seats)  # The exchange's settings may have changed.
+        self._check(self.learners, self.seats)  # The exchange's settings may have changed.
         players = [learner.as_player(max_episode_steps) for learner in self.learners]
         compiled = [player for player in players if player is not None]
         if self.python_exchange or len(compiled) < len(players):
@@ -164,12 +172,10 @@ class Roster:
         else:
             self._hold(self.exchange.rule.meet)
 
-    def regroup(self) -> None:
-        if self.exchange.rule.regroup is not nothing_to_share:
-            self._hold(self.exchange.rule.regroup)
-
     def _hold(self, call: Callable[..., None]) -> None:
         """Run one of the exchange's kernels on copies of just the fields that it declares."""
+        if call is nothing_to_share:
+            return
         exchange, learners, seats = self.exchange, self.learners, self.seats
         for name in exchange.member_fields:
             seats[name] = self.numbers(name)

@@ -5,12 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import pandas as pd
 
 from satisficing_rl import checks
@@ -73,9 +71,7 @@ def compare(
     cores = cores_to_use(workers)
     spec = registry.env_spec(env_id, may_import=True)
     with located(spec.id):
-        # The class rather than its name, which other processes may not know.
-        portable = replace(spec, entry_point=registry.env_class(spec))
-        make_env = partial(gym.make, portable, **(env_kwargs or {}))
+        make_env = registry.env_maker(spec, env_kwargs or {})
         target = _usual_target(make_env) if target is None else checks.number("target", target)
     enter = partial(contender, make_env=make_env, steps=steps, size=size, target=target, bins=bins)
     contenders = []

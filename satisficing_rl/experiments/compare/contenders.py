@@ -13,7 +13,8 @@ from gymnasium.spaces import Box
 from satisficing_rl import sb3
 from satisficing_rl.envs.binning import BinObservations
 from satisficing_rl.experiments import registry
-from satisficing_rl.experiments.simulation import Recipe, Simulation
+from satisficing_rl.experiments.schedule import Recipe
+from satisficing_rl.experiments.simulation import Simulation
 from satisficing_rl.social.group import Group
 from satisficing_rl.social.record import ShareRecord
 
@@ -57,7 +58,7 @@ class Contender:
 
     def settings(self) -> str:
         sharing = ["a group that shares its record and the steps"] * (self.size > 1)
-        return "; ".join([*sharing, *self.view, _assignments(self.recipe.params)])
+        return "; ".join([*sharing, *self.view, registry.assignments(self.recipe.params)])
 
 
 def contender(
@@ -82,7 +83,7 @@ def contender(
             grid = _grid(env, env.observation_space, bins)
             make_env = partial(_wrapped, make_env, BinObservations, grid)
             bounds = {key: np.round(value, 4).tolist() for key, value in grid.items()}
-            view.append(f"BinObservations({_assignments(bounds)})")
+            view.append(f"BinObservations({registry.assignments(bounds)})")
         if isinstance(env.action_space, Box) and name not in ("sb3-ppo", "sb3-a2c"):
             levels = _bins_each(env.action_space, _ACTION_BINS, _ACTION_CELLS)
             make_env = partial(_wrapped, make_env, gym.wrappers.DiscretizeAction, {"bins": levels})
@@ -94,10 +95,6 @@ def contender(
         settings["aspiration"] = target  # It has nobody to take one from.
     recipe = Recipe(agent, settings | dict(params), make_env)
     return Contender(name, recipe, size if satisfices else 1, tuple(view))
-
-
-def _assignments(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in values.items())
 
 
 def _wrapped(make_env: MakeEnv, wrapper: Any, arguments: dict[str, Any]) -> gym.Env[Any, Any]:
