@@ -19,13 +19,19 @@ from stable_baselines3.common.logger import Logger
 from timing import Comparison
 
 import satisficing_rl as srl
-from satisficing_rl.experiments.compare.scoring import WINDOW, first_to_reach
 
 TARGET = 7.9
 SEEDS = range(5)
 MEMBERS = 4
+WINDOW = 100
 MOST_STEPS = 150_000
 MOST_EPISODES = 20_000
+
+
+def first_to_reach(returns: np.ndarray, target: float) -> int | None:
+    """The index of the episode that first brings the mean of a full window to the target."""
+    means = np.convolve(returns, np.ones(WINDOW), "valid") / WINDOW
+    return next((at + WINDOW - 1 for at in np.flatnonzero(means >= target - 1e-9).tolist()), None)
 
 
 def group_of(kind: type, env: gym.Env, seed: int) -> srl.Group:

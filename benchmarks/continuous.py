@@ -130,7 +130,7 @@ def cost() -> None:
             began[starts[steps]] = steps, time.process_time()
         elif steps in began:
             pace = (time.process_time() - began[steps][1]) / (steps - began[steps][0])
-            size = sum(array.nbytes for array in agent.arrays().values())
+            size = sum(array.nbytes for array in agent._arrays().values())
             print(f"Up to step {steps:,}: {pace * 1e6:.0f} µs a step, {size / 1e6:.1f} MB")
 
 

@@ -4,6 +4,7 @@ It times `ShareRecord` alone, without any episodes, in CPU seconds.
 """
 
 import time
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -28,7 +29,7 @@ def seconds(job, *arguments):
 
 def laid_out(graph, size, pool="max"):
     exchange = srl.ShareRecord(graph=graph, pool=pool)
-    exchange.draw(size, seed=0)
+    exchange.topology.lay_out(size, 0, None)
     return exchange
 
 
@@ -38,12 +39,18 @@ def meeting_seconds(exchange, size):
     fields = [("seat", int), *((name, float) for name in exchange.member_fields)]
     members = np.zeros((1, size), fields)
     members["seat"], members["record"] = range(size), np.random.default_rng(0).random(size)
-    arrays = group, members, np.empty((1, size, 0)), exchange.workspace([None] * size)
+    arrays = (
+        group,
+        members,
+        np.empty((1, size, 0)),
+        exchange.workspace([SimpleNamespace(learner=None)] * size),
+    )
+    meeting = loop.compiled_meeting(exchange.rule.meet, *(each.dtype for each in arrays[:3]))
     repeats = 300_000 // size
 
     def meetings():
         for _ in range(repeats):
-            loop.hold_meeting(exchange.rule.meet, *arrays)
+            meeting(*arrays)
 
     return seconds(meetings) / repeats
 

@@ -14,8 +14,9 @@ import numpy as np
 from timing import Comparison, speed
 
 import satisficing_rl as srl
-from satisficing_rl.experiments import point
+from satisficing_rl.experiments import runs as chunks
 from satisficing_rl.experiments.plan import plan
+from satisficing_rl.experiments.point import sample
 
 EPISODES, SIZE = 1000, 4
 
@@ -37,14 +38,13 @@ def whole_sweep(runs: int) -> float:
 def engine_alone(runs: int) -> float:
     """Steps per second, with nothing checked, summarised or stored while the clock runs."""
     [condition] = plan(experiment(runs))
-    samples = {each: point.sample(each) for each in condition.points}
-    out = condition.points[0].run(range(runs))
+    samples = {each: sample(each) for each in condition.points}
 
     def steps() -> float:
-        each = (it.run(range(runs), out=out) for it in condition.points)
+        each = (chunks.Chunk(it, range(runs))._record(range(runs), None) for it in condition.points)
         return float(sum(arrays["episode_length"].sum() for arrays in each))
 
-    with patch.object(point, "sample", samples.get):  # No group is built while the clock runs.
+    with patch.object(chunks, "sample", samples.get):  # No group is built while the clock runs.
         return speed(steps)
 
 

@@ -21,6 +21,7 @@ from .analysis.figures import plot_scores as plot_scores
 from .analysis.figures import plot_sweep as plot_sweep
 from .analysis.graph_plot import plot_group as plot_group
 from .analysis.report import write_report as write_report
+from .analysis.results import load_results as load_results
 from .analysis.scores import score_table as score_table
 from .analysis.scores import win_table as win_table
 from .analysis.statistics import Estimate as Estimate
@@ -30,9 +31,8 @@ from .analysis.statistics import estimate_mean as estimate_mean
 from .analysis.statistics import estimate_median as estimate_median
 from .analysis.statistics import estimate_share as estimate_share
 from .analysis.statistics import probability_of_beating as probability_of_beating
-from .analysis.stored import load_results as load_results
 from .envs.binning import BinObservations as BinObservations
-from .envs.copies import make_parallel as make_parallel
+from .envs.parallel import make_parallel as make_parallel
 from .envs.plots import plot_policy as plot_policy
 from .envs.plots import plot_values as plot_values
 from .envs.plots import plot_visits as plot_visits
@@ -44,15 +44,15 @@ from .exchanges.base import Exchange as Exchange
 from .exchanges.contests import Contests as Contests
 from .exchanges.experience import ShareExperience as ShareExperience
 from .exchanges.hierarchy import Hierarchy as Hierarchy
-from .exchanges.q_values import ShareQValues as ShareQValues
 from .exchanges.record import ShareRecord as ShareRecord
 from .exchanges.sharing import Sharing as Sharing
-from .exchanges.state_aspiration import ShareStateAspiration as ShareStateAspiration
+from .exchanges.values import ShareQValues as ShareQValues
+from .exchanges.values import ShareStateAspiration as ShareStateAspiration
 from .experiments.runner import run as run
 from .groups.agent_check import check_agent as check_agent
 from .groups.evaluation import evaluate as evaluate
 from .groups.group import Group as Group
-from .groups.history import History as History
-from .groups.saving import load as load
+from .groups.group import load as load
+from .play.history import History as History
 
 __version__: str

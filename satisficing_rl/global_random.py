@@ -15,29 +15,37 @@ _in_use = threading.RLock()
 _numba = import_module("numba._helperlib")
 
 
+def state() -> tuple[Any, ...]:
+    """Where Python's, NumPy's, Numba's and any loaded PyTorch's generators stand."""
+    torch = _torchs_generator()
+    numpy = np.random.get_state(legacy=False)
+    return random.getstate(), numpy, compiled_position(), torch and torch.get_state()
+
+
+@contextmanager
+def set_aside(replacement: tuple[Any, ...] | None = None) -> Iterator[None]:
+    """Put the generators back afterwards. Meanwhile they may stand at an earlier `state`."""
+    with _in_use:
+        before = state()
+        try:
+            if replacement:
+                _restore(*replacement)
+            yield
+        finally:
+            _restore(*before)
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed Python's, NumPy's, Numba's and any loaded PyTorch's generators, then put them back."""
-    torch = getattr(sys.modules.get("torch"), "default_generator", None)
-    with _in_use:
-        python, numpy = random.getstate(), np.random.get_state(legacy=False)
-        pytorch = torch and torch.get_state()
-        compiled = compiled_position()
+    """Seed the generators, and afterwards put them back."""
+    with set_aside():
         for offset, generator in enumerate(_numbas_generators()):
             _numba.rnd_seed(generator, (2 * seed + offset) % 2**32)
         random.seed(seed)
         np.random.seed(divmod(seed, 2**32))
-        if torch:
+        if torch := _torchs_generator():
             torch.manual_seed(seed)
-        try:
-            yield
-        finally:
-            for generator, state in zip(_numbas_generators(), compiled, strict=True):
-                _numba.rnd_set_state(generator, state)
-            random.setstate(python)
-            np.random.set_state(numpy)
-            if torch:
-                torch.set_state(pytorch)
+        yield
 
 
 def position() -> Any:
@@ -53,3 +61,16 @@ def compiled_position() -> list[Any]:
 
 def _numbas_generators() -> tuple[int, int]:
     return _numba.rnd_get_py_state_ptr(), _numba.rnd_get_np_state_ptr()
+
+
+def _torchs_generator() -> Any:
+    return getattr(sys.modules.get("torch"), "default_generator", None)
+
+
+def _restore(python: Any, numpy: Any, compiled: list[Any], pytorch: Any) -> None:
+    random.setstate(python)
+    np.random.set_state(numpy)
+    for generator, position in zip(_numbas_generators(), compiled, strict=True):
+        _numba.rnd_set_state(generator, position)
+    if pytorch is not None:
+        _torchs_generator().set_state(pytorch)

@@ -1,4 +1,4 @@
-"""Files that format version 1 wrote must open, whole, in every later release. Never remake them."""
+"""Files that a release wrote must open, whole, in every later release. Never remake them."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import pytest
 import satisficing_rl as srl
 
 STORED = Path(__file__).parent / "stored"
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("stored")]  # One worker compiles them.
 ENV = gym.make("GridWorld-v0", desc=["0.5 S . 1"])
 
 
@@ -56,6 +57,42 @@ def test_a_planner_keeps_the_model_that_it_counted(name):
     assert agent.outcome_reward[1:3, 1, 0].tolist() == [0, 1]
 
 
+# The same, as release 0.2.0 gave it.
+AT_VERSION_2 = {
+    "actor-critic": (0.21929434144133936, 11.5, 63),
+    "grc": (0.28476639500000006, 10.5, 27),
+    "meta-gamma": (0.156351233762, 13.5, 71),
+    "psrl": (0.99999880000024, 14.0, 10093),
+    "q-learning": (0.15017037253912455, 15.5, 155),
+    "r-max": (0.49989969826751407, 10.0, 23),
+    "rs": (0.32102158042899503, 10.0, 24),
+    "rs-ch": (0.3888888888888889, 10.5, 24),
+    "sarsa": (0.28327373105000003, 11.0, 24),
+    "sat-ucb": (0.3636363636363636, 11.5, 31),
+    "satisficer": (0.9999921885987276, 20.0, 49),
+    "srs": (0.4444450617215364, 12.5, 35),
+    "thompson": (0.2222222222222222, 12.0, 36),
+    "ucb-q-learning": (1.110201930260029, 20.0, 79),
+    "ucb1": (0.5, 12.0, 34),
+}
+
+
+def test_a_group_of_format_2_goes_on_as_it_would_have():
+    env = gym.make("GridWorld-v0", desc=["0.5 S . 1"], slip=0.1)
+    group = srl.load(STORED / "every-agent-v2.npz", env)
+    values = [getattr(each, each.policy_table)[1].max() for each in group.members]
+    history = group.learn(20)
+    found = zip(values, history.returns.sum(axis=1), history.lengths.sum(axis=1), strict=True)
+    assert dict(zip(group.names, found, strict=True)) == AT_VERSION_2
+    assert (group.numbers_sent, group.exchange.graph.degree["grc"]) == (450, 2)
+
+
+def test_a_continuous_agent_of_format_2_goes_on_as_it_would_have():
+    agent = srl.load(STORED / "continuous-v2.npz", gym.make("ContinuousSuboptimaWorld-v0"))
+    assert (agent.aspiration, agent.episodes, agent.e_g) == (7, 6, 5.230073480607564)
+    assert agent.learn(3).returns.tolist() == [2, 2, 6]
+
+
 def test_a_hierarchy():
     group = srl.load(STORED / "hierarchy-v1.npz", ENV)
     assert sorted(group.gammas) == pytest.approx([0.7, 0.8, 0.9, 1.0])
@@ -65,8 +102,9 @@ def test_a_hierarchy():
     assert group.learn(10).lengths.tolist() == [[1, 1, 3, 2, 1, 3, 1, 3, 2, 2]]
 
 
-def test_results():
-    results = srl.load_results(STORED / "results-v1")
+@pytest.mark.parametrize("folder", ["results-v1", "results-v2"])
+def test_results(folder):
+    results = srl.load_results(STORED / folder)
     returns = results["pair"]["episode_return"]
     assert returns.sizes == {"alpha": 2, "run": 2, "member": 2, "episode": 5}
     assert (returns == 3).all()

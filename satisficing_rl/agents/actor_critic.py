@@ -5,18 +5,19 @@ from satisficing_rl.engine import (
     Parameter,
     Rule,
     Table,
-    exp,
     kernel,
     maximum,
     only_allowed,
     sample,
     vector,
 )
-from satisficing_rl.engine.compiler import Record, Records
+from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.engine.rules import Step
+from satisficing_rl.engine.vectors import exp
 
 
 @kernel
-def softmax(agent: Record, table: Records, state: int) -> int:
+def softmax(agent: Struct, table: Structs, state: int) -> int:
     """Choose a with probability ∝ exp(β p(s,a)).
 
     The greatest preference is subtracted first, so every weight lies between 0 and 1.
@@ -27,25 +28,21 @@ def softmax(agent: Record, table: Records, state: int) -> int:
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> float:
+def update(agent: Struct, table: Structs, step: Step) -> float:
     """Learn from one step, and return δ. V(s′) is 0 on termination.
 
     δ = r + γ V(s′) − V(s)
     V(s) += α_v δ
     p(s,a) += α_p δ
     """
-    here = table[state]
-    error = reward + agent.gamma * (0.0 if terminated else table[next_state].value) - here.value
+    here = table[step.state]
+    error = (
+        step.reward
+        + agent.gamma * (0.0 if step.terminated else table[step.next_state].value)
+        - here.value
+    )
     here.value += agent.alpha_v * error
-    here.preference[action] += agent.alpha_p * error
+    here.preference[step.action] += agent.alpha_p * error
     return error
 
 

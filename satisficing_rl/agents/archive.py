@@ -7,13 +7,13 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from satisficing_rl.files import atomic_write
 
-FORMAT, VERSION = "satisficing-rl", 2
+FORMAT, VERSION = "satisficing-rl", 3
 
 
 def write(
@@ -24,7 +24,8 @@ def write(
         np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
 
 
-def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The header and the arrays. An array of structs is given as a dict, by field."""
     with Path(path).open("rb") as file:
         try:
             zipped = np.lib.npyio.NpzFile(file, allow_pickle=False)
@@ -42,7 +43,9 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, np.nda
             f"{path} has format version {version}, and this release reads up to {VERSION}. "
             "Upgrade satisficing-rl."
         )
-    return header, arrays
+    return header, {
+        n: by_field(it) if it.dtype.names is not None else it for n, it in arrays.items()
+    }
 
 
 _UNREADABLE = (
@@ -67,13 +70,22 @@ def nested(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarra
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
-def parts(arrays: Mapping[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
+def parts(arrays: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Undo `nested`."""
-    found: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
     for path, array in arrays.items():
         prefix, _, name = path.partition("/")
         found[prefix][name] = array
     return found
+
+
+def check_space(what: str, saved: np.ndarray, given: np.ndarray) -> None:
+    if not np.array_equal(saved, given):
+        form = "shape" if given.ndim == 1 else "(starts, sizes)"
+        raise ValueError(
+            f"it was saved for {what} with {form} = {saved.tolist()}, "
+            f"but this environment has {given.tolist()}"
+        )
 
 
 def by_field(structs: np.ndarray) -> dict[str, Any]:
@@ -81,7 +93,10 @@ def by_field(structs: np.ndarray) -> dict[str, Any]:
 
 
 def restore(target: np.ndarray, saved: Mapping[str, Any], owner: Any = None) -> None:
-    """Copy saved fields by name, after checking them against the owner's declarations."""
+    """Copy saved fields by name, after checking them against the owner's declarations.
+
+    A field that is given as None stays as it is.
+    """
     wanted = by_field(target)
     if saved.keys() != wanted.keys():
         raise ValueError(f"it holds the fields {list(saved)}, where {list(wanted)} are needed")
@@ -91,6 +106,40 @@ def restore(target: np.ndarray, saved: Mapping[str, Any], owner: Any = None) -> 
         found, needed = ((it.shape, it.dtype.newbyteorder("=")) for it in (values, wanted[name]))
         if found != needed:
             raise ValueError(f"its fields do not fit: {name} is {found}, not {needed}")
-        if owner is not None and name in owner.fields:
-            owner.fields[name].verify(owner, values)
+        if owner is not None and name in owner._fields:
+            owner._fields[name].verify(owner, values)
         target[name] = values
+
+
+class Part:
+    """An object whose whole state is the numbers, arrays and other parts that `saved` names."""
+
+    saved: ClassVar[tuple[str, ...]]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays: dict[str, np.ndarray] = {}
+        for name in self.saved:
+            value = getattr(self, name)
+            if isinstance(value, Part):
+                arrays |= nested(name, value.arrays())
+            else:
+                arrays[name] = np.asarray(value)
+        return arrays
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._take(arrays, self.saved)
+
+    def _take(self, arrays: Mapping[str, np.ndarray], names: tuple[str, ...]) -> None:
+        """Take back what `arrays` gave. Every array must have the shape that it has now."""
+        for name in names:
+            value = getattr(self, name)
+            if isinstance(value, Part):
+                value.restore(parts(arrays)[name])
+                continue
+            saved, wanted = arrays[name], np.asarray(value)
+            if (saved.shape, saved.dtype.newbyteorder("=")) != (wanted.shape, wanted.dtype):
+                raise ValueError(f"its {name} is not {wanted.dtype} of shape {wanted.shape}")
+            if np.isnan(saved).any():
+                raise ValueError(f"its {name} holds NaN")
+            is_array = isinstance(value, np.ndarray)
+            setattr(self, name, saved.astype(wanted.dtype, order="C") if is_array else saved.item())

@@ -7,17 +7,18 @@ import numpy as np
 from satisficing_rl.agents import q_learning
 from satisficing_rl.agents.rs import RiskSensitive, count_trial, rs_values
 from satisficing_rl.engine import Parameter, Rule, Table, argmax, kernel, maximum, only_allowed
-from satisficing_rl.engine.compiler import Record, Records
+from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.engine.rules import Step
 
 
 @kernel
-def local_aspiration(agent: Record, best_q: Any, zeta: Any) -> Any:
+def local_aspiration(agent: Struct, best_q: Any, zeta: Any) -> Any:
     """ℵ(s) = max Q(s,·) − ζ(s) min(E_G − ℵ_G, 0) (eq. 6)."""
     return best_q - zeta * min(agent.e_g - agent.aspiration, 0.0)
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """argmax RS(s,·), with the global aspiration converted to this state."""
     row = table[state]
     aspiration = local_aspiration(
@@ -27,18 +28,10 @@ def choose(agent: Record, table: Records, state: int) -> int:
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """Q first, then τ."""
-    q_learning.update(agent, table, state, action, reward, next_state, terminated)
-    count_trial(agent, table, state, action, next_state, terminated)
+    q_learning.update(agent, table, step)
+    count_trial(agent, table, step)
 
 
 class GRC(RiskSensitive):

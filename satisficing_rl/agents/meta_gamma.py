@@ -6,36 +6,29 @@ import numpy as np
 
 from satisficing_rl.agents import actor_critic
 from satisficing_rl.engine import Parameter, Rule, Table, Variable, kernel, last_state
-from satisficing_rl.engine.compiler import Record, Records
+from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.engine.rules import Step
 
 
 @kernel
-def target_gamma(agent: Record, table: Records, state: int) -> float:
+def target_gamma(agent: Struct, table: Structs, state: int) -> float:
     """γ* = γ_0 min(1, √λ), with λ = 1/u read at the probe, or else at `state` (eq. 6)."""
     uncertainty = table[state if agent.probe < 0 else agent.probe].uncertainty
     return agent.gamma_0 / math.sqrt(uncertainty) if uncertainty > 1.0 else agent.gamma_0
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """An actor-critic step, at γ = γ* unless a hierarchy sets γ, then the reliability (eq. 5).
 
     u(s) += α_R (δ² + γ_R u(s′) − u(s)), where u(s′) is 0 on termination.
     """
     if not agent.ranked:
-        agent.gamma = target_gamma(agent, table, state)
-    error = actor_critic.update(agent, table, state, action, reward, next_state, terminated)
-    here, onward = table[state], 0.0 if terminated else table[next_state].uncertainty
+        agent.gamma = target_gamma(agent, table, step.state)
+    error = actor_critic.update(agent, table, step)
+    here, onward = table[step.state], 0.0 if step.terminated else table[step.next_state].uncertainty
     here.uncertainty += agent.alpha_r * (error * error + agent.gamma_r * onward - here.uncertainty)
-    agent.target_gamma = target_gamma(agent, table, state)
+    agent.target_gamma = target_gamma(agent, table, step.state)
 
 
 class MetaGamma(actor_critic.ActorCritic):
@@ -69,7 +62,7 @@ class MetaGamma(actor_critic.ActorCritic):
     def prepare(self) -> None:
         self.gamma = self.target_gamma = self.gamma_0
 
-    def leave_group(self) -> None:
+    def _leave_group(self) -> None:
         self.ranked = 0.0
 
     @property

@@ -1,7 +1,6 @@
 """Q-learning with ε-greedy exploration."""
 
 import math
-from typing import Any
 
 from satisficing_rl.agents.tabular import Agent
 from satisficing_rl.engine import (
@@ -17,50 +16,35 @@ from satisficing_rl.engine import (
     uniform,
     vector,
 )
-from satisficing_rl.engine.compiler import Record, Records
+from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.engine.rules import Step
 from satisficing_rl.engine.vectors import Vector
 
 UNSET = -1.0
 
 
 @kernel
-def allowed_q(agent: Record, table: Records, state: int) -> Vector:
+def allowed_q(agent: Struct, table: Structs, state: int) -> Vector:
     """Q(s,·), with −∞ for any action that is masked."""
     return only_allowed(agent, state, vector(table[state].q))
 
 
 @kernel
-def q_learning_error(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> float:
+def q_learning_error(agent: Struct, table: Structs, step: Step) -> float:
     """δ = r + γ max Q(s′,·) − Q(s,a), where Q(s′,·) is 0 on termination (Sonota et al., eq. 1)."""
-    future = 0.0 if terminated else maximum(allowed_q(agent, table, next_state))
-    return reward + agent.gamma * future - table[state].q[action]
+    future = 0.0 if step.terminated else maximum(allowed_q(agent, table, step.next_state))
+    return step.reward + agent.gamma * future - table[step.state].q[step.action]
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """Q(s,a) += α δ (Sonota et al., eq. 1)."""
-    error = q_learning_error(agent, table, state, action, reward, next_state, terminated)
-    table[state].q[action] += agent.alpha * error
+    error = q_learning_error(agent, table, step)
+    table[step.state].q[step.action] += agent.alpha * error
 
 
 @kernel
-def exploration_rate(agent: Record) -> float:
+def exploration_rate(agent: Struct) -> float:
     """ε = max(1 − e / decay, floor) in episode e, counted from 0 (Sonota et al., section 4.1)."""
     if agent.epsilon_decay_episodes == 0:
         return 0.1 if agent.epsilon == UNSET else agent.epsilon
@@ -69,13 +53,13 @@ def exploration_rate(agent: Record) -> float:
 
 
 @kernel
-def greedy(agent: Record, table: Records, state: int) -> int:
+def greedy(agent: Struct, table: Structs, state: int) -> int:
     """argmax Q(s,·)."""
     return argmax(allowed_q(agent, table, state), agent.stream)
 
 
 @kernel
-def greedy_but_for(epsilon: float, agent: Record, table: Records, state: int) -> int:
+def greedy_but_for(epsilon: float, agent: Struct, table: Structs, state: int) -> int:
     """Any action with probability ε, and otherwise argmax Q(s,·)."""
     if epsilon > 0.0 and uniform(agent.stream) < epsilon:
         return any_allowed(agent, state, len(table[state].q))
@@ -83,7 +67,7 @@ def greedy_but_for(epsilon: float, agent: Record, table: Records, state: int) ->
 
 
 @kernel
-def epsilon_greedy(agent: Record, table: Records, state: int) -> int:
+def epsilon_greedy(agent: Struct, table: Structs, state: int) -> int:
     """Choose at the ε of this episode, and note it for `record=`."""
     agent.current_epsilon = exploration_rate(agent)
     return greedy_but_for(agent.current_epsilon, agent, table, state)
@@ -103,7 +87,7 @@ class QLearning(Agent):
 
     name = "q-learning"
     rule = Rule(epsilon_greedy, update, overhear=update)
-    recorded_from = {"epsilon": "current_epsilon"}  # noqa: RUF012
+    _recorded_from = {"epsilon": "current_epsilon"}  # noqa: RUF012
 
     alpha = Parameter(0.1, 0, 1)
     gamma = Parameter(0.9, 0, 1)
@@ -126,9 +110,5 @@ class QLearning(Agent):
             )
 
     def abandon_episode(self) -> None:
-        self._values["abandoned_episodes"] += bool(self._turn.under_way)  # ε decays all the same.
+        self._values["abandoned_episodes"] += bool(self._tables.under_way)  # ε decays all the same.
         super().abandon_episode()
-
-    def migrate(self, version: int, values: dict[str, Any], table: dict[str, Any]) -> None:
-        super().migrate(version, values, table)
-        values |= {"current_epsilon": None, "abandoned_episodes": None}

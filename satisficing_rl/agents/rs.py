@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from satisficing_rl.agents.bandit.forgetting import Forgetful, forget
+from satisficing_rl.agents.bandit.arms import Forgetful, forget
 from satisficing_rl.agents.q_learning import q_learning_error
 from satisficing_rl.agents.tabular import Agent
 from satisficing_rl.engine import (
@@ -15,57 +15,52 @@ from satisficing_rl.engine import (
     only_allowed,
     vector,
 )
-from satisficing_rl.engine.compiler import Record, Records
+from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.engine.rules import Step
 from satisficing_rl.engine.vectors import Vector
 
 
 @kernel
-def rs_values(row: Record, aspiration: float) -> Vector:
+def rs_values(row: Struct, aspiration: float) -> Vector:
     """RS(s,a) = τ(s,a) (Q(s,a) − ℵ(s)), where τ = τ_curr + τ_post (eqs. 2 and 3)."""
     return (vector(row.tau_curr) + vector(row.tau_post)) * (vector(row.q) - aspiration)
 
 
 @kernel
-def count_trial(
-    agent: Record, table: Records, state: int, action: int, next_state: int, terminated: bool
-) -> None:
+def count_trial(agent: Struct, table: Structs, step: Step) -> None:
     """Update τ (eqs. 4 and 5), where a′ = argmax Q(s′,·) and τ(s′,·) is 0 on termination.
 
     τ_curr(s,a) += 1
     τ_post(s,a) += α_τ (γ_τ τ(s′,a′) − τ_post(s,a))
     """
-    here, after, onward = table[state], table[next_state], 0.0
-    if not terminated:
-        greedy = argmax(only_allowed(agent, next_state, vector(after.q)), agent.stream)
+    here, after, onward = table[step.state], table[step.next_state], 0.0
+    if not step.terminated:
+        greedy = argmax(only_allowed(agent, step.next_state, vector(after.q)), agent.stream)
         onward = after.tau_curr[greedy] + after.tau_post[greedy]
-    here.tau_curr[action] += 1.0
-    here.tau_post[action] += agent.alpha_tau * (agent.gamma_tau * onward - here.tau_post[action])
+    here.tau_curr[step.action] += 1.0
+    here.tau_post[step.action] += agent.alpha_tau * (
+        agent.gamma_tau * onward - here.tau_post[step.action]
+    )
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """argmax RS(s,·), with the state's own aspiration."""
     values = rs_values(table[state], table[state].aspiration)
     return argmax(only_allowed(agent, state, values), agent.stream)
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """Forget some of τ(s,·), then Q(s,a) += α δ, then τ. For sample means, α = 1/n on trial n."""
-    forget(agent, table[state].tau_curr)
-    forget(agent, table[state].tau_post)
-    alpha = 1.0 / (table[state].tau_curr[action] + 1.0) if agent.sample_means else agent.alpha
-    error = q_learning_error(agent, table, state, action, reward, next_state, terminated)
-    table[state].q[action] += alpha * error
-    count_trial(agent, table, state, action, next_state, terminated)
+    forget(agent, table[step.state].tau_curr)
+    forget(agent, table[step.state].tau_post)
+    alpha = (
+        1.0 / (table[step.state].tau_curr[step.action] + 1.0) if agent.sample_means else agent.alpha
+    )
+    error = q_learning_error(agent, table, step)
+    table[step.state].q[step.action] += alpha * error
+    count_trial(agent, table, step)
 
 
 class RiskSensitive(Agent):

@@ -6,13 +6,14 @@ from satisficing_rl.agents.q_learning import (
     exploration_rate,
     greedy_but_for,
 )
-from satisficing_rl.engine import Record, Records, Rule, Variable, kernel, last_state
+from satisficing_rl.engine import Rule, Struct, Structs, Variable, kernel, last_state
+from satisficing_rl.engine.rules import Step
 
 NOTHING = -1
 
 
 @kernel
-def learn_previous_step(agent: Record, table: Records, next_q: float) -> None:
+def learn_previous_step(agent: Struct, table: Structs, next_q: float) -> None:
     """Q(s,a) += α (r + γ Q(s′,a′) − Q(s,a)), for the step that was waiting for a′."""
     q = table[agent.previous_state].q
     error = agent.previous_reward + agent.gamma * next_q - q[agent.previous_action]
@@ -21,26 +22,22 @@ def learn_previous_step(agent: Record, table: Records, next_q: float) -> None:
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """This step's action is the previous step's a′. On termination Q(s′,a′) is 0."""
-    if agent.waiting_in == state:
-        learn_previous_step(agent, table, table[state].q[action])
-    agent.previous_state, agent.previous_action, agent.previous_reward = state, action, reward
-    agent.waiting_in = next_state
-    if terminated:
+    if agent.waiting_in == step.state:
+        learn_previous_step(agent, table, table[step.state].q[step.action])
+    agent.previous_state, agent.previous_action, agent.previous_reward = (
+        step.state,
+        step.action,
+        step.reward,
+    )
+    agent.waiting_in = step.next_state
+    if step.terminated:
         learn_previous_step(agent, table, 0.0)
 
 
 @kernel
-def end_episode(agent: Record, table: Records) -> None:
+def end_episode(agent: Struct, table: Structs) -> None:
     """After truncation, a′ is the action that it would have taken."""
     if agent.waiting_in != NOTHING:
         action = greedy_but_for(exploration_rate(agent), agent, table, agent.waiting_in)

@@ -9,33 +9,28 @@ from satisficing_rl.agents.q_learning import allowed_q, greedy
 from satisficing_rl.agents.tabular import Agent
 from satisficing_rl.engine import (
     Parameter,
-    Record,
-    Records,
     Rule,
+    Struct,
+    Structs,
     Table,
     kernel,
     maximum,
 )
+from satisficing_rl.engine.rules import Step
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """Q(s,a) += (H + 1) / (H + n) · (r + γ min(V_max, max Q(s′,·)) + c / √n − Q(s,a))."""
-    row = table[state]
-    row.tries[action] += 1.0
-    tries = row.tries[action]
-    best_next = maximum(allowed_q(agent, table, next_state))
-    future = 0.0 if terminated else min(agent.initial_value, best_next)
-    target = reward + agent.gamma * future + agent.c / math.sqrt(tries)
-    row.q[action] += (agent.horizon + 1.0) / (agent.horizon + tries) * (target - row.q[action])
+    row = table[step.state]
+    row.tries[step.action] += 1.0
+    tries = row.tries[step.action]
+    best_next = maximum(allowed_q(agent, table, step.next_state))
+    future = 0.0 if step.terminated else min(agent.initial_value, best_next)
+    target = step.reward + agent.gamma * future + agent.c / math.sqrt(tries)
+    row.q[step.action] += (
+        (agent.horizon + 1.0) / (agent.horizon + tries) * (target - row.q[step.action])
+    )
 
 
 class UCBQLearning(Agent):

@@ -74,7 +74,7 @@ def best_curve(entry: Entry, in_steps: bool) -> tuple[np.ndarray, np.ndarray] | 
         if entry.kept is None:
             return None
         by_run = _over_present(entry.kept["best_return"], entry.kept)
-        return step_marks(steps), _at_steps(by_run, entry.kept, steps).mean(axis=0)
+        return step_marks(steps), at_steps(by_run, entry.kept, steps).mean(axis=0)
     if np.nanmin(best) == np.nanmax(best):
         return np.zeros(1), np.full(1, np.nanmax(best))
     return _mean_clock(entry) if in_steps else np.arange(1, len(best) + 1), best
@@ -128,14 +128,14 @@ def _recorded(entry: Entry, variable: str) -> Curve:
 def _over_runs(by_run: np.ndarray, entry: Entry, kept: xr.Dataset) -> Curve:
     x = np.arange(1, by_run.shape[1] + 1)
     if steps := entry.source.steps:
-        x, by_run = step_marks(steps), _at_steps(by_run, kept, steps)
+        x, by_run = step_marks(steps), at_steps(by_run, kept, steps)
     mean = by_run.mean(axis=0)
     unit = safe_scale(abs(by_run).max(axis=0))
     std = unit * (by_run / unit).std(axis=0, ddof=1) if len(by_run) > 1 else mean * np.nan
     return Curve(x, statistics.mean_band(mean, std, len(by_run)))
 
 
-def _at_steps(by_run: np.ndarray, kept: xr.Dataset, steps: int) -> np.ndarray:
+def at_steps(by_run: np.ndarray, kept: Any, steps: int) -> np.ndarray:
     """Each run's value for the episode under way at each mark, or NaN if it had been stopped."""
     rows = []
     for values, lengths in zip(by_run, kept["episode_length"].to_numpy(), strict=True):

@@ -13,7 +13,7 @@ from scipy.sparse import triu
 from satisficing_rl import checks
 from satisficing_rl.analysis import style
 from satisficing_rl.exchanges.network import Network
-from satisficing_rl.exchanges.sharing import Sharing
+from satisficing_rl.exchanges.topology import Topology
 from satisficing_rl.groups.group import Group
 
 MOST_MEMBERS = 2_000
@@ -67,29 +67,28 @@ def plot_group(
 
 
 def _network(group: Any, values: Any) -> Network:
-    exchange: Any
     if isinstance(group, Group):
-        exchange, seats = group.protocol, group.seats
-        if not isinstance(exchange, Sharing):
+        topology, seats = group._roster.topology, group.seats
+        if topology is None:
             raise ValueError(
                 "Only a group with a sharing exchange, such as ShareRecord, has a graph"
             )
     elif isinstance(values, str):
         raise TypeError(f"Only a Group has values by name. Give {values!r} as one for each member")
     else:
-        exchange, seats = Sharing(graph=group), list(range(len(values)))
-        if exchange.is_drawn and "seed" not in exchange.graph:
+        topology, seats = Topology(group), list(range(len(values)))
+        if topology.is_random and "seed" not in topology.as_given():
             raise ValueError("A generator without a seed gives another graph in each run")
-        exchange.draw(len(seats), 0)
-    edges = exchange.describe_members(max(seats) + 1)["degree"].sum() // 2
+        topology.lay_out(len(seats), 0, None)
+    edges = topology.degrees(max(seats) + 1).sum() // 2
     checks.whole_number("The number of edges to draw", edges, 0, MOST_EDGES)
-    return exchange.network(seats)
+    return topology.between(seats)
 
 
 def _numbers(group: Any, values: Any, network: Network) -> np.ndarray:
     if isinstance(values, str):
-        name = checks.one_of("value", values, [*group.number_names(), "degree"])
-        values = network.degrees if name == "degree" else group.readings(name)
+        name = checks.one_of("value", values, [*group._roster.number_names(), "degree"])
+        values = network.degrees if name == "degree" else group._roster.readings(name)
     numbers = np.asarray(values, float)
     if numbers.shape != (len(network.nodes),):
         raise ValueError(

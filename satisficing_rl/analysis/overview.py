@@ -12,8 +12,8 @@ from satisficing_rl.analysis import curves, figures, settings, style
 from satisficing_rl.analysis.curves import REGRET, Curve, NoCurve
 from satisficing_rl.analysis.entries import Entry, best_entries, by_world, grouped
 from satisficing_rl.analysis.settings import WorldKey
-from satisficing_rl.analysis.stored import file_stem
 from satisficing_rl.analysis.summaries import EVALUATIONS
+from satisficing_rl.store.files import file_stem
 
 MOST_WORLDS = 24
 _MOST_LINES = 8

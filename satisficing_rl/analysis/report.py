@@ -1,11 +1,9 @@
 """One HTML page that needs no other file: figures, comparison tables and settings."""
 
 import base64
-import io
 import json
 import math
 import os
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -18,10 +16,9 @@ import jinja2
 from satisficing_rl.analysis import figures, overview, scores, settings, style
 from satisficing_rl.analysis.entries import Entry, best_entries, by_world, entries, ranked
 from satisficing_rl.analysis.overview import Picture
-from satisficing_rl.analysis.results import Results
+from satisficing_rl.analysis.results import Results, load_results
 from satisficing_rl.analysis.settings import WorldKey
 from satisficing_rl.analysis.statistics import Estimate
-from satisficing_rl.analysis.stored import load_results
 from satisficing_rl.files import atomic_write
 
 FIGURES = "figures"
@@ -128,7 +125,6 @@ def _write(folder: Path, results: Results, sections: list[_Section], **parts: An
         most_worlds=overview.MOST_WORLDS,
         narrow=style.NARROW_SUFFIX,
         conditions=conditions,
-        font=_embedded_font(parts["title"] + json.dumps(conditions, ensure_ascii=False)),
         versions=results.versions,
     )
     with atomic_write(folder / "report.html") as temporary:
@@ -163,21 +159,6 @@ def _budget(entry: Entry) -> str:
 
 def _png(folder: Path, stem: str) -> str:
     return base64.b64encode((folder / FIGURES / f"{stem}.png").read_bytes()).decode()
-
-
-def _embedded_font(text: str) -> str:
-    """The Japanese characters of the text as a font, for browsers that have none."""
-    wanted = {ord(each) for each in text if unicodedata.east_asian_width(each) in "WFH"}
-    if not wanted:
-        return ""
-    from fontTools import subset, ttLib
-
-    cutter, file = subset.Subsetter(), io.BytesIO()
-    cutter.populate(unicodes=wanted)
-    with ttLib.TTFont(style.japanese_font(), recalcTimestamp=False) as font:
-        cutter.subset(font)
-        font.save(file)
-    return base64.b64encode(file.getvalue()).decode()
 
 
 def _cell(estimate: Estimate | None, column: str) -> tuple[str, str]:

@@ -2,17 +2,23 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.analysis import netcdf, strict_json, summaries, tables, versions
+from satisficing_rl.analysis import summaries, tables
 from satisficing_rl.analysis.summaries import Scoring
+from satisficing_rl.store import loading
+from satisficing_rl.store.files import Versions, from_json
+
+Variables = dict[str, tuple[tuple[str, ...], NDArray[Any]]]
+"""Each variable's dimensions and values."""
 
 
 class Results(Mapping[str, xr.Dataset]):
@@ -51,7 +57,7 @@ class Results(Mapping[str, xr.Dataset]):
 
         If runs were made with several versions of one package, commas separate them.
         """
-        return versions.merged(json.loads(each.attrs["versions"]) for each in self.values())
+        return merged_versions(json.loads(each.attrs["versions"]) for each in self.values())
 
     def swept(self, name: str) -> tuple[str, ...]:
         """The names of a condition's swept dimensions."""
@@ -112,7 +118,7 @@ class Results(Mapping[str, xr.Dataset]):
 
 def settings_of(dataset: xr.Dataset) -> dict[str, Any]:
     """A condition's settings, as it was run."""
-    (settings,) = strict_json.loads(dataset.attrs["experiment"])["conditions"].values()
+    (settings,) = from_json(dataset.attrs["experiment"])["conditions"].values()
     return settings
 
 
@@ -135,6 +141,56 @@ def _summary(dataset: xr.Dataset, swept: tuple[str, ...]) -> xr.Dataset:
         values = np.stack([point[name] for point in points])
         variables[name] = (*swept, *dims), values.reshape(grid + values.shape[1:])
     labels = {dim: dataset[dim].to_numpy() for dim in swept}
-    return netcdf.labelled(
-        variables, labels | summaries.labels(settings, netcdf.sizes_of(variables)), dataset.attrs
+    return labelled(
+        variables, labels | summaries.labels(settings, sizes_of(variables)), dataset.attrs
     )
+
+
+def load_results(directory: str | os.PathLike[str]) -> Results:
+    """Read the results that `run` stored in `directory`.
+
+    A condition that is not finished is left out, with a warning.
+
+    Raises:
+        FileNotFoundError: No condition is finished.
+        ValueError: A file is damaged, or is from another experiment.
+        OSError: A file cannot be read just now.
+    """
+    return Results(loading.load(Path(directory)))
+
+
+def merged_versions(several: Iterable[Versions]) -> Versions:
+    found: dict[str, set[str]] = {}
+    for versions in several:
+        for package, listed in versions.items():
+            found.setdefault(package, set()).update(listed.split(", "))
+    return {package: ", ".join(sorted(each)) for package, each in found.items()}
+
+
+def labelled(
+    variables: Variables, swept: Mapping[str, NDArray[Any]], attrs: Mapping[str, Any]
+) -> xr.Dataset:
+    """A Dataset over the arrays themselves. A dimension that is not swept counts from 0."""
+    sizes = sizes_of(variables)
+    # The plain constructor would import Dask, where it is installed, which takes half a second.
+    indexes = {
+        dim: xr.indexes.PandasIndex(_index(swept[dim] if dim in swept else np.arange(n)), dim)
+        for dim, n in sizes.items()
+    }
+    labels = {dim: index.create_variables()[dim] for dim, index in indexes.items()}
+    data = {name: xr.Variable(*variable, fastpath=True) for name, variable in variables.items()}
+    return xr.Dataset(data, xr.Coordinates(labels, indexes), attrs)
+
+
+def sizes_of(variables: Variables) -> dict[str, int]:
+    return {
+        dim: n for dims, it in variables.values() for dim, n in zip(dims, it.shape, strict=True)
+    }
+
+
+def _index(labels: NDArray[Any]) -> pd.Index:
+    # Such as whole numbers that are too large for any of the types of NetCDF.
+    if labels.dtype == object and not isinstance(labels[0], str):
+        rounded = labels.astype(float)
+        labels = rounded if len(set(rounded)) == len(labels) else labels.astype(str)
+    return pd.Index(labels)

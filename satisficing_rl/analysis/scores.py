@@ -167,17 +167,18 @@ def _columns(
             yield score, _mean(summary, source.kept, score)
 
     bar = _solved_from(source, threshold)
-    # A bandit is judged by the arms that were pulled, since its rewards are mostly luck.
-    final = summary.get("final_arm_mean", summary["final_return"])
-    is_solved, known = statistics.reaches(final, bar), bar.notnull().all("run").to_numpy()
+    is_solved, known = _ends_solved(summary, bar), bar.notnull().all("run").to_numpy()
     share = statistics.estimate_share(is_solved)
     yield "solved", Estimate(*(np.where(known, part, np.nan) for part in share))
 
     episodes, steps = np.full((2, *bar.shape), np.nan)
     for point in points:
         if known[point.index] and point.kept is not None:
-            at = point.index
-            episodes[at], steps[at] = _time_to_solve(point, point.kept, bar[at], is_solved[at])
+            episodes[point.index] = counts = episodes_to_solve(point, bar[point.index])
+            lengths = point.kept["episode_length"].to_numpy() if source.steps else ()
+            for run, (count, own) in enumerate(zip(counts, lengths, strict=False)):
+                taken = count if count == np.inf else curves.steps_taken(own)[int(count) - 1]
+                steps[point.index][run] = taken
     yield "episodes_to_solve", statistics.estimate_median(bar.copy(data=episodes))
     if source.steps:
         yield "steps_to_solve", statistics.estimate_median(bar.copy(data=steps))
@@ -199,13 +200,18 @@ def _solved_from(source: Source, threshold: float | None) -> xr.DataArray:
     return (best - SOLVED_WITHIN * abs(best)).transpose(*final.dims)
 
 
-def _time_to_solve(
-    entry: Entry, kept: xr.Dataset, bar: xr.DataArray, is_solved: xr.DataArray
-) -> tuple[np.ndarray, Any]:
-    """The episodes and steps until each run first reached its bar in its last world.
+def _ends_solved(summary: xr.Dataset, bar: Any) -> xr.DataArray:
+    """A bandit is judged by the arms that were pulled, since its rewards are mostly luck."""
+    return statistics.reaches(summary.get("final_arm_mean", summary["final_return"]), bar)
 
-    A run that does not end solved never did: it may have touched the bar, but by luck.
+
+def episodes_to_solve(entry: Entry, threshold: Any) -> np.ndarray:
+    """The episodes until each run first reached its threshold in its last world.
+
+    A run that does not end solved never did: it may have touched the threshold, but by luck.
     """
+    kept: Any = entry.kept
+    bar = xr.zeros_like(entry.summary["final_return"]) + threshold
     earned = statistics.over_members(kept.get("arm_mean", kept["episode_return"]))
     played = earned.count("episode").to_numpy()
     changes = [int(event["episode"]) for event in settings.changes(entry.world_settings)]
@@ -216,11 +222,4 @@ def _time_to_solve(
         since = earned[runs, start:]
         window = min(SOLVED_WINDOW, since.sizes["episode"])
         first[runs] = start + statistics.episodes_to_threshold(since, bar[runs], window=window)
-    episodes = np.where(is_solved, np.minimum(first, played), np.inf)
-    if not entry.source.steps:
-        return episodes, np.nan
-    runs_lengths = zip(episodes, kept["episode_length"].to_numpy(), strict=True)
-    return episodes, [
-        curves.steps_taken(lengths)[int(count) - 1] if count < np.inf else count
-        for count, lengths in runs_lengths
-    ]
+    return np.where(_ends_solved(entry.summary, bar), np.minimum(first, played), np.inf)

@@ -59,12 +59,12 @@ def world_of(point: dict[str, Any]) -> WorldKey:
         )
 
     newcomers = [event["join"] for event in point["schedule"] if "join" in event]
-    homes = sorted(set(map(departures, [*(point["members"] or [{}]), *newcomers])))
+    worlds = sorted(set(map(departures, [*(point["members"] or [{}]), *newcomers])))
     found = [Setting("env", env)]
-    if len(homes) == 1:
-        found += homes[0]
+    if len(worlds) == 1:
+        found += worlds[0]
     else:
-        described = (", ".join(map(" = ".join, home)) or "the defaults" for home in homes)
+        described = (", ".join(map(" = ".join, each)) or "the defaults" for each in worlds)
         found.append(Setting("members' worlds", "; ".join(described)))
     for event in sorted(changes(point), key=lambda event: event["episode"]):
         when = f"from episode {event['episode']:,.0f}"
@@ -102,10 +102,6 @@ def _environment(env: Any, arguments: dict[str, Any]) -> tuple[str, dict[str, An
     if not (isinstance(env, list) and isinstance(env[-1], dict)):
         return env if isinstance(env, str) else _text(env), arguments
     function, *given, keywords = env
-    if str(function).endswith("._with_discrete_actions"):
-        # How `compare` lets some agents play a Box of actions. Like `bins`, it is only a view.
-        _, spec, keywords = given[0]
-        return spec.split("'")[1], keywords
     return f"{function}({_text(given)[1:-1]})", keywords | arguments
 
 

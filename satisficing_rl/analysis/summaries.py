@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Arrays = dict[str, NDArray[Any]]
+from satisficing_rl.store.files import Arrays
 
 MAX_SCORED_RUNS = 10_000
 BATCH_BYTES = 2**21
 """The most that is recorded before it is summarised, so that it stays in the processor's cache."""
 CURVES = ("episode_return", "episode_length")
-SCORES = ("mean_return", "mean_length", "final_return", "final_length", "regret")
-EXTRA_SCORES = ("final_best_return", "final_arm_mean", "satisficing_regret")
+SCORES: tuple[str, ...] = ("mean_return", "mean_length", "final_return", "final_length", "regret")
+EXTRA_SCORES: tuple[str, ...] = ("final_best_return", "final_arm_mean", "satisficing_regret")
 """Where the worlds vary, on a bandit, and where the experiment gives an aspiration."""
 EVALUATIONS = "evaluation_return"
 STEP_POINTS = 200
@@ -92,9 +92,11 @@ def padded(values: NDArray[Any], shape: tuple[int, ...], dtype: Any = float) -> 
 
 
 def stacked(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """Single runs as one array, as long as the longest of them."""
-    shape = tuple(np.max([part.shape for part in parts], axis=0))
-    return np.concatenate([padded(part, shape, part.dtype) for part in parts])
+    """Runs as one array, as long as the longest of them."""
+    if len(parts) == 1:
+        return parts[0]
+    _, *shape = np.max([part.shape for part in parts], axis=0)
+    return np.concatenate([padded(part, (len(part), *shape), part.dtype) for part in parts])
 
 
 def safe_scale(peak: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -7,8 +7,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 
-from satisficing_rl.cli import users_code
-from satisficing_rl.cli.commands import app
+from satisficing_rl.cli.commands import app, imported
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # What a shell reports for SIGINT and SIGPIPE
 
@@ -27,8 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             os._exit(_INTERRUPTED)  # A normal exit would wait for any thread that is compiling.
         except (ValueError, OSError, ImportError, MemoryError) as error:
             trace = "".join(traceback.format_exception(error))
-            if place := users_code.last_place_in(trace):
-                sys.exit(f"{trace}It came from your code, at {place}.")
+            if any(f'File "{place}' in trace for place in imported):  # A worker's comes as text.
+                sys.exit(trace)
             if isinstance(error, BrokenPipeError):  # The reader, such as `head`, has had enough.
                 sys.exit(_PIPE_CLOSED)
             sys.exit(_with_notes(f"Error: {_message(error)}", error))

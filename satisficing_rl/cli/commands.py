@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs, so that `--help` is immediate."""
 
+import importlib
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,7 +9,6 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 from satisficing_rl import __version__, checks, files
-from satisficing_rl.cli import users_code
 
 app = App(
     name="satisficing-rl",
@@ -17,6 +18,9 @@ app = App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
+
+imported: set[str] = set()
+"""The files and folders of the modules that were given to `--import`."""
 
 Imports = Annotated[Sequence[str], Parameter(name="--import")]
 
@@ -42,7 +46,7 @@ def run(
         dry_run: Only check the file, and print its conditions and the memory and disk they need.
         imports: A module or .py file that registers your own agents, exchanges or environments.
     """
-    users_code.load(imports)
+    _import(imports)
     from satisficing_rl.cli import overview
     from satisficing_rl.experiments import runner
 
@@ -85,7 +89,7 @@ def export(
             greedy policy's evaluations.
         variable: A column to write, in place of the table's usual ones. May be repeated.
     """
-    from satisficing_rl.analysis.stored import load_results
+    from satisficing_rl.analysis.results import load_results
 
     load_results(directory).to_csv(csv, table, variable)
     if files.descriptor_of(csv) is None:
@@ -172,7 +176,7 @@ def compare(
         scheduler: The address of a Dask scheduler to compute on.
         imports: A module or .py file that registers your own agents or environments.
     """
-    users_code.load(imports)
+    _import(imports)
     from satisficing_rl.experiments.compare import compare
 
     compare(
@@ -203,7 +207,23 @@ def list_names(
         kind: Show only these.
         imports: A module or .py file that registers your own agents, exchanges or environments.
     """
-    users_code.load(imports)
+    _import(imports)
     from satisficing_rl.cli.overview import print_names
 
     print_names(kind)
+
+
+def _import(modules: Sequence[str]) -> None:
+    """Import each module's name or .py file."""
+    for module in modules:
+        file = Path(module)
+        if file.suffix == ".py" and not file.is_file():
+            raise FileNotFoundError(f"There is no file {file} to import")
+        folder, name = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
+        # Through sys.path, so that worker processes can import it too.
+        sys.path.insert(0, str(folder.resolve()))
+        found = Path(getattr(importlib.import_module(name), "__file__", None) or "").resolve()
+        if file.suffix == ".py" and found != file.resolve():
+            raise ImportError(f"Another module is already called {name}. Rename {file}")
+        package = sys.modules[name.partition(".")[0]]
+        imported.update(getattr(package, "__path__", None) or [str(package.__file__)])

@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 import xarray as xr
 from rich.console import Console
+from rich.filesize import decimal
 from rich.table import Column, Table
 
 from satisficing_rl.analysis.entries import best_entries, entries
@@ -18,32 +19,34 @@ from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.summaries import EVALUATIONS
 from satisficing_rl.envs import ENVIRONMENTS
 from satisficing_rl.experiments import capacity, registry
-from satisficing_rl.experiments.machine import cores_to_use, free_disk, free_memory, in_units
+from satisficing_rl.experiments.capacity import free_disk, free_memory
+from satisficing_rl.experiments.identity import installation
 from satisficing_rl.experiments.plan import Condition, plan
-from satisficing_rl.experiments.store import Store
 from satisficing_rl.experiments.variables import GUESSED_EPISODE_STEPS
+from satisficing_rl.store.folder import Store
 
 _MOST_POINTS_SHOWN = 12
 
 
 def print_plan(file: Path, out: Path, workers: int | None) -> None:
     """Print the conditions and their needs, then raise any error that a real run would."""
-    conditions, cores = plan(file), cores_to_use(workers)
+    conditions = plan(file)
     console = _console()
     for condition in conditions:
         console.print(condition.name, style="bold")
         for line in _description(condition):
             console.print(f"  {line}", soft_wrap=True)
-    cores = capacity.cores_that_fit(conditions, cores, workers is None, out)
-    memory, disk = capacity.memory_needed(conditions, cores), capacity.disk_needed(conditions)
+    cores = capacity.cores_that_fit(conditions, workers)
+    memory = sum(capacity.memory_needed(conditions, cores).values())
+    disk = capacity.disk_needed(conditions)
     console.print(
-        f"\nMemory: {in_units(memory)} besides Python's own, of {in_units(free_memory())} free, "
-        f"with {cores} of {cores_to_use(None)} cores"
+        f"\nMemory: {decimal(memory)} besides Python's own, of {decimal(free_memory())} free, "
+        f"with {cores} cores"
     )
     if any(condition.settings["steps"] for condition in conditions):
         console.print(f"Sizes under a budget of steps suppose {GUESSED_EPISODE_STEPS} an episode.")
-    console.print(f"Disk: {in_units(disk)}, of {in_units(free_disk(out))} free")
-    Store(out, conditions).check()
+    console.print(f"Disk: {decimal(disk)}, of {decimal(free_disk(out))} free")
+    capacity.check_folder(Store(out, conditions, installation()), conditions)
 
 
 def print_scores(results: Results, out: Path) -> None:
@@ -124,7 +127,7 @@ def _description(condition: Condition) -> Iterator[str]:
     if every := settings["evaluate_every"]:
         yield f"evaluated every {every:,} episodes, over {settings['evaluate_episodes']:,}"
     kept = "summaries of " * condition.summaries_only + ", ".join(settings["record"])
-    yield f"keeps {kept}: {in_units(capacity.result_bytes(condition))}"
+    yield f"keeps {kept}: {decimal(capacity.result_bytes(condition))}"
 
 
 def _environments() -> Iterator[tuple[str, str]]:

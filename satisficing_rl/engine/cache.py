@@ -1,4 +1,4 @@
-"""Compiled code on disk. Whatever is wrong with a file here, the cost is one recompile."""
+"""Compiled code on disk, and kernels that are only inlined: the uses of Numba's private parts."""
 
 import hashlib
 import pickle
@@ -11,6 +11,8 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.serialize import dumps
 
 from satisficing_rl.files import atomic_write
@@ -24,7 +26,8 @@ SOURCE_DIGEST = hashlib.sha256(
 class CodeCache(FunctionCache):
     """Numba's cache, but stale after an edit to any kernel, and with no index to fall out of step.
 
-    Each signature has one file: the source's digest, the digest of the rest, and the code.
+    Each signature has one file: the source's digest, the digest of the rest, and the code. Whatever
+    is wrong with a file, the cost is one recompile.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -70,3 +73,30 @@ class CodeCache(FunctionCache):
 
 def _header(code: bytes) -> bytes:
     return SOURCE_DIGEST + hashlib.sha256(code).digest()
+
+
+class InlinedOnly(Compiler):
+    """A `pipeline_class` for functions that Python never calls.
+
+    Numba would optimise each kernel and turn it into machine code by itself, and then again inside
+    every kernel that calls it, which is most of the time that compiling takes. Here a kernel stays
+    as LLVM's text until it reaches an entry point.
+    """
+
+    def compile_extra(self, func: Any) -> Any:
+        state = self.state
+        state.library = _Unfinished(state.targetctx.codegen(), func.__qualname__)
+        state.flags.no_compile = state.flags.no_cfunc_wrapper = True
+        result = super().compile_extra(func)
+        # Callers find the code by its entry point, which has to be some unique built-in function.
+        token = object().__sizeof__
+        state.targetctx.insert_user_function(token, result.fndesc, [result.library])
+        return result._replace(entry_point=token)
+
+
+class _Unfinished(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True

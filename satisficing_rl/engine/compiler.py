@@ -15,12 +15,11 @@ from llvmlite.binding import get_host_cpu_name
 from numba.core import event
 from numba.extending import register_jitable
 
-from satisficing_rl.engine.cache import CodeCache
-from satisficing_rl.engine.inlining import InlinedOnly
+from satisficing_rl.engine.cache import CodeCache, InlinedOnly
 
-Record: TypeAlias = Any
+Struct: TypeAlias = Any
 """One element of a structured array, whose fields compiled code reads as attributes."""
-Records: TypeAlias = Any
+Structs: TypeAlias = Any
 """A structured array."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -107,3 +106,8 @@ def _is_ours(function: Callable[..., Any]) -> bool:
 
 
 event.register("numba:compile", _Notice())
+
+
+def subroutine(function: Function) -> Function:
+    """A kernel that is linked once and called. Each inlined copy would take seconds to compile."""
+    return register_jitable(error_model="numpy", _nrt=False, pipeline_class=InlinedOnly)(function)

@@ -23,7 +23,7 @@ def last_state(agent: Any) -> int:
 class Field:
     """A named part of a struct. Whole-number fields need limits if they are used as indices."""
 
-    is_parameter = False
+    is_parameter = is_scratch = False
     default: Any
 
     def __init__(
@@ -111,7 +111,8 @@ class Choice(Parameter):
 class Table(Field):
     """A value for each state and action, or for each state, or `slots` of them for each.
 
-    The attribute is a live view. Users may write to tables of floats.
+    The attribute is a live view. Users may write to tables of floats. A rule writes a table that
+    `is_scratch` before it reads it, so that one is not saved.
     """
 
     def __init__(
@@ -121,9 +122,11 @@ class Table(Field):
         per_action: bool = True,
         slots: int | None = None,
         is_parameter: bool = False,
+        is_scratch: bool = False,
     ) -> None:
         super().__init__(*default_and_limits, dtype=dtype)
         self.per_action, self.slots, self.is_parameter = per_action, slots, is_parameter
+        self.is_scratch = is_scratch
 
     def shape(self, n_actions: int) -> tuple[int, ...]:
         """The shape of this field in one state's row."""
@@ -149,17 +152,17 @@ class Table(Field):
 class Declared:
     """An object whose numbers are declared fields, kept in one struct for compiled code."""
 
-    fields: ClassVar[dict[str, Field]] = {}
-    streams: ClassVar[tuple[str, ...]] = ()
+    _fields: ClassVar[dict[str, Field]] = {}
+    _streams: ClassVar[tuple[str, ...]] = ()
     _unsaved: ClassVar[np.dtype] = np.dtype([])
     _dtype: ClassVar[np.dtype]
 
     def __init_subclass__(cls) -> None:
         names = dict.fromkeys(name for base in reversed(cls.__mro__) for name in vars(base))
-        cls.fields = {n: f for n in names if isinstance(f := getattr(cls, n, None), Field)}
-        numbers = [(n, f.dtype) for n, f in cls.fields.items() if isinstance(f, Variable)]
+        cls._fields = {n: f for n in names if isinstance(f := getattr(cls, n, None), Field)}
+        numbers = [(n, f.dtype) for n, f in cls._fields.items() if isinstance(f, Variable)]
         cls._dtype = struct_dtype(
-            [(name, (np.uint64, (1,))) for name in cls.streams], numbers, cls._unsaved
+            [(name, (np.uint64, (1,))) for name in cls._streams], numbers, cls._unsaved
         )
         _, *own = inspect.signature(cls.__init__).parameters.values()
         passes_on = any(each.kind is each.VAR_KEYWORD for each in own)
@@ -167,19 +170,19 @@ class Declared:
             [each for each in own if each.kind is not each.VAR_KEYWORD]
             + [
                 inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
-                for name, field in cls.fields.items()
+                for name, field in cls._fields.items()
                 if passes_on and field.is_parameter and all(name != each.name for each in own)
             ]
         )
 
     def _assign(self, parameters: Mapping[str, Any]) -> None:
         """Start every field at its default, or at the user's value."""
-        declared = [name for name, field in self.fields.items() if field.is_parameter]
+        declared = [name for name, field in self._fields.items() if field.is_parameter]
         for name in parameters.keys() - declared:
             valid = dict.fromkeys([*inspect.signature(type(self)).parameters, *declared])
             checks.one_of(f"{type(self).__name__} parameter", name, valid)
         self._values = np.zeros(1, self._dtype)
-        for name, field in self.fields.items():
+        for name, field in self._fields.items():
             if field.is_parameter:
                 setattr(self, name, parameters.get(name, field.default))
             elif isinstance(field, Variable):
@@ -192,7 +195,7 @@ class Declared:
     def __repr__(self) -> str:
         settings = (
             f"{name}={getattr(self, name)!r}"
-            for name, field in self.fields.items()
+            for name, field in self._fields.items()
             if isinstance(field, Parameter)
         )
         return f"{type(self).__name__}({', '.join(settings)})"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.engine.compiler import Record, Records, entry_point, kernel
+from satisficing_rl.engine.compiler import Struct, Structs, entry_point, kernel
 from satisficing_rl.engine.fields import copy_fields, struct_dtype
 from satisficing_rl.engine.masks import MASKS, is_allowed
 from satisficing_rl.engine.memory import table_at
@@ -21,7 +21,7 @@ _PLAYER = struct_dtype(
 
 
 def greedy_returns(
-    members: Records, offsets: np.ndarray, row: np.dtype, worlds: Worlds, episodes: int
+    members: Structs, offsets: np.ndarray, row: np.dtype, worlds: Worlds, episodes: int
 ) -> np.ndarray:
     """Each member's mean return over so many episodes. The members stay as they are.
 
@@ -37,7 +37,7 @@ def greedy_returns(
 
 
 @kernel
-def _first_best(player: Record, values: np.ndarray) -> int:
+def _first_best(player: Struct, values: np.ndarray) -> int:
     best = -1
     for action in range(len(values)):
         if is_allowed(player, player.state, action) and (best < 0 or values[action] > values[best]):
@@ -47,7 +47,7 @@ def _first_best(player: Record, values: np.ndarray) -> int:
 
 @cache
 def _compiled() -> Any:
-    def play(players: Records, stride: int, worlds: Worlds, episodes: int, means: Any) -> None:
+    def play(players: Structs, stride: int, worlds: Worlds, episodes: int, means: Any) -> None:
         for index in range(len(players)):
             player, total, played = players[index], 0.0, 0
             untouched = player.world_stream[0]

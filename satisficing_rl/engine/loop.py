@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from satisficing_rl.engine.compiler import Record, Records, entry_point, kernel
+from satisficing_rl.engine.compiler import Struct, Structs, entry_point, kernel
 from satisficing_rl.engine.masks import MASK_FIELDS, checked_action
 from satisficing_rl.engine.memory import prefetch, table_at
 from satisficing_rl.engine.rules import ExchangeRule, Rule, Step, by_kind, observer
@@ -27,7 +27,7 @@ PROGRESS = np.dtype(
 )
 """What the loop keeps for each member. `row` is the member's row in the log."""
 
-TRAIL = np.dtype([("trail_address", np.uint64)])
+TRAJECTORY = np.dtype([("trajectory_address", np.uint64)])
 """Where a member's steps are written, if the exchange needs those of its latest episode."""
 
 GROUP = np.dtype(
@@ -48,7 +48,7 @@ _IDLE, _STARTING, _HAS_CHOSEN = range(3)
 
 def refuse_engine_names(owner: type, names: Iterable[str], taken: Iterable[str] = ()) -> None:
     """A member's fields share one struct with the loop's own, so their names must differ."""
-    own = *(PROGRESS.names or ()), *(PLACE.names or ()), *MASK_FIELDS, "trail_address", "seat"
+    own = *(PROGRESS.names or ()), *(PLACE.names or ()), *MASK_FIELDS, "trajectory_address", "seat"
     for name in set(names) & {*own, *taken}:
         raise TypeError(f"{owner.__name__}.{name} needs another name: the engine uses this one")
 
@@ -65,8 +65,8 @@ class Outputs(NamedTuple):
     """By run, row and state."""
     steps_left: np.ndarray
     """By row, if the one run has a budget of steps. Otherwise it is empty."""
-    trails: np.ndarray
-    """Empty. It gives compiled code the type of what a `trail_address` points to."""
+    trajectories: np.ndarray
+    """Empty. It gives compiled code the type of what a `trajectory_address` points to."""
 
 
 class Mode(NamedTuple):
@@ -79,7 +79,7 @@ class Mode(NamedTuple):
 
     one_body: bool
     counts_visits: bool
-    keeps_trail: bool
+    keeps_trajectory: bool
     looks_ahead: bool
 
 
@@ -99,10 +99,10 @@ def compiled_loop(
     one_body, lanes = mode.one_body, LOCKSTEP * (2 if mode.looks_ahead else 1)
 
     def loop(
-        groups: Records,
-        members: Records,
+        groups: Structs,
+        members: Structs,
         words: np.ndarray,
-        tables: Records,
+        tables: Structs,
         worlds: Worlds,
         workspace: Any,
         out: Outputs,
@@ -158,7 +158,7 @@ def compiled_loop(
 def compiled_meeting(call: Callable[..., None], *structs: np.dtype) -> Any:
     """Applies one of an exchange's kernels to every run."""
 
-    def meeting(groups: Records, members: Records, tables: Records, workspace: Any) -> None:
+    def meeting(groups: Structs, members: Structs, tables: Structs, workspace: Any) -> None:
         for run in range(len(groups)):
             call(groups[run], members[run], tables[run], workspace)
 
@@ -166,7 +166,7 @@ def compiled_meeting(call: Callable[..., None], *structs: np.dtype) -> Any:
 
 
 @kernel
-def meeting_is_due(group: Record) -> bool:
+def meeting_is_due(group: Struct) -> bool:
     """Count an episode, and say whether it is one after which the members meet."""
     group.episodes += 1
     return group.every == 1 or group.episodes % group.every == 0
@@ -185,11 +185,11 @@ def spend_steps(steps_left: np.ndarray, lengths: np.ndarray, episode: int) -> bo
 def _player(
     choose: Callable[..., int], observe: Callable[..., None], mode: Mode
 ) -> Callable[..., int]:
-    one_body, counts_visits, keeps_trail, looks_ahead = mode
+    one_body, counts_visits, keeps_trajectory, looks_ahead = mode
 
     @kernel
     def play(
-        members: Records, tables: Records, worlds: Worlds, out: Outputs, episode: int, size: int
+        members: Structs, tables: Structs, worlds: Worlds, out: Outputs, episode: int, size: int
     ) -> int:
         """Play one episode with these members in lockstep, and return the number of updates.
 
@@ -236,7 +236,7 @@ def _player(
                         member.playing, playing = _IDLE, playing - 1
                         updates += count * member.steps
                         continue
-                    state = step[3]
+                    state = step.next_state
                 # Its next action is needed only a round later, so the others' steps overlap this.
                 member.action = checked_action(
                     member, state, choose(member, table, state), member.n_actions
@@ -246,35 +246,35 @@ def _player(
         return updates
 
     acts = _leads if one_body else _always
-    keep = _add_to_trail if keeps_trail else _keep_nothing
+    keep = _add_to_trajectory if keeps_trajectory else _keep_nothing
     return play
 
 
 @kernel
-def _leads(member: Record) -> bool:
+def _leads(member: Struct) -> bool:
     return member.leads != 0.0
 
 
 @kernel
-def _always(member: Record) -> bool:
+def _always(member: Struct) -> bool:
     return True
 
 
 @kernel
-def _add_to_trail(member: Record, step: Step, out: Outputs) -> None:
-    kept = table_at(member.trail_address, member.steps, out.trails)[member.steps - 1]
+def _add_to_trajectory(member: Struct, step: Step, out: Outputs) -> None:
+    kept = table_at(member.trajectory_address, member.steps, out.trajectories)[member.steps - 1]
     kept.state, kept.action, kept.reward, kept.next_state, kept.terminated = step
 
 
 @kernel
-def _keep_nothing(member: Record, step: Step, out: Outputs) -> None:
+def _keep_nothing(member: Struct, step: Step, out: Outputs) -> None:
     pass
 
 
 @kernel
-def _advance(member: Record, worlds: Worlds) -> tuple[Any, bool]:
+def _advance(member: Struct, worlds: Worlds) -> tuple[Step, bool]:
     reward, next_state, terminated = draw_outcome(member, worlds)
-    step = _index(member.state), _index(member.action), reward, next_state, terminated
+    step = Step(_index(member.state), _index(member.action), reward, next_state, terminated)
     member.state = next_state
     member.steps += 1
     member.total += reward

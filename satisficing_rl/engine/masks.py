@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from satisficing_rl.engine.compiler import Record, kernel
+from satisficing_rl.engine.compiler import Struct, kernel
 from satisficing_rl.engine.streams import below
 from satisficing_rl.engine.vectors import Vector, intrinsic
 
@@ -55,7 +55,7 @@ def is_allowed(typing: Any, agent: Any, state: Any, action: Any) -> Any:
 
 
 @kernel
-def any_allowed(agent: Record, state: int, n_actions: int) -> int:
+def any_allowed(agent: Struct, state: int, n_actions: int) -> int:
     """An allowed action, drawn uniformly."""
     action = below(n_actions, agent.stream)
     while not is_allowed(agent, state, action):
@@ -64,7 +64,7 @@ def any_allowed(agent: Record, state: int, n_actions: int) -> int:
 
 
 @kernel
-def checked_action(agent: Record, state: int, action: int, n_actions: int) -> int:
+def checked_action(agent: Struct, state: int, action: int, n_actions: int) -> int:
     """A rule's choice, or an allowed action at random if the rule has ignored the mask."""
     if np.uint64(action) >= np.uint64(n_actions):
         raise ValueError("The rule chose an action that is out of range")

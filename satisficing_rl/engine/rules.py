@@ -6,24 +6,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from satisficing_rl.engine.compiler import Record, Records, kernel
+from satisficing_rl.engine.compiler import Struct, Structs, kernel
 
-Step = tuple[int, int, float, int, bool]
-"""State, action, reward, next state, terminated."""
-STEP = np.dtype(
-    [("state", int), ("action", int), ("reward", float), ("next_state", int), ("terminated", bool)],
-    align=True,
-)
+
+class Step(NamedTuple):
+    """One transition."""
+
+    state: int
+    action: int
+    reward: float
+    next_state: int
+    terminated: bool
+
+
+STEP = np.dtype(list(Step.__annotations__.items()), align=True)
 """The same, as a struct."""
 
 
 @kernel
-def nothing_at_end(agent: Record, table: Records) -> None:
+def nothing_at_end(agent: Struct, table: Structs) -> None:
     pass
 
 
 @kernel
-def nothing_to_share(group: Record, members: Records, tables: Records, workspace: Any) -> None:
+def nothing_to_share(group: Struct, members: Structs, tables: Structs, workspace: Any) -> None:
     pass
 
 
@@ -32,7 +38,8 @@ class Rule(NamedTuple):
 
     Attributes:
         choose: `(agent, table, state) -> action`. It leaves the table as it is.
-        update: `(agent, table, state, action, reward, next_state, terminated)`.
+        update: `(agent, table, step)`, where `step` has the fields `state`, `action`, `reward`,
+            `next_state` and `terminated`. It may also take those five in place of `step`.
         end_episode: `(agent, table)`, while `agent.episode_return` still holds the return.
         overhear: Learns from a neighbour's transition, with the arguments of `update`. It is
             called between the agent's own episodes. A rule without one cannot share experience.
@@ -59,7 +66,7 @@ class ExchangeRule(NamedTuple):
 
 
 @kernel
-def update_mean_return(agent: Record) -> None:
+def update_mean_return(agent: Struct) -> None:
     """Fold the return G into E_G, which is also its record (Sonota et al., eqs. 7 and 8).
 
     E_G ← (G + γ_G N_G E_G) / (1 + γ_G N_G)
@@ -75,13 +82,12 @@ def update_mean_return(agent: Record) -> None:
 @cache
 def observer(rule: Rule) -> Callable[..., None]:
     """The kernel that takes in one transition: `rule.update`, then the episode's accounts."""
-    update, end_episode = rule.update, rule.end_episode
+    update, end_episode = _taking_a_step(rule.update), rule.end_episode
 
     @kernel
-    def observe(agent: Record, table: Records, step: Step, ended: bool) -> None:
-        state, action, reward, next_state, terminated = step
-        update(agent, table, state, action, reward, next_state, terminated)
-        agent.episode_return += reward
+    def observe(agent: Struct, table: Structs, step: Step, ended: bool) -> None:
+        update(agent, table, step)
+        agent.episode_return += step.reward
         if ended:
             update_mean_return(agent)
             end_episode(agent, table)
@@ -93,14 +99,13 @@ def observer(rule: Rule) -> Callable[..., None]:
 @cache
 def overhearer(rule: Rule) -> Callable[..., None]:
     """The kernel that takes in an array of a neighbour's steps."""
-    overhear: Any = rule.overhear
+    overhear = _taking_a_step(rule.overhear)
 
     @kernel
-    def hear(agent: Record, table: Records, steps: Records) -> None:
-        for step in steps:
-            overhear(
-                agent, table, step.state, step.action, step.reward, step.next_state, step.terminated
-            )
+    def hear(agent: Struct, table: Structs, steps: Structs) -> None:
+        for it in steps:
+            step = Step(it.state, it.action, it.reward, it.next_state, it.terminated)
+            overhear(agent, table, step)
 
     return hear
 
@@ -112,9 +117,20 @@ def by_kind(kernels: list[Callable[..., Any]], kind: int = 0) -> Callable[..., A
     this, others = kernels[kind], by_kind(kernels, kind + 1)
 
     @kernel
-    def either(member: Record, *arguments: Any) -> Any:
+    def either(member: Struct, *arguments: Any) -> Any:
         if member.kind == kind:
             return this(member, *arguments)
         return others(member, *arguments)
 
     return either
+
+
+def _taking_a_step(update: Any) -> Callable[..., object]:
+    if update.__code__.co_argcount == 3:
+        return update
+
+    @kernel
+    def spread(agent: Struct, table: Structs, step: Step) -> None:
+        update(agent, table, step.state, step.action, step.reward, step.next_state, step.terminated)
+
+    return spread

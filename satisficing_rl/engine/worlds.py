@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from satisficing_rl.engine.compiler import Record, kernel
+from satisficing_rl.engine.compiler import Struct, kernel
 from satisficing_rl.engine.masks import MASKS
 from satisficing_rl.engine.streams import normal, uniform
 from satisficing_rl.engine.vectors import rarely
@@ -43,7 +43,7 @@ class Worlds(NamedTuple):
 
 
 @kernel
-def draw_start(member: Record, worlds: Worlds) -> int:
+def draw_start(member: Struct, worlds: Worlds) -> int:
     low, high = member.first_start, member.last_start
     if rarely(low < high):
         draw = uniform(member.world_stream)
@@ -57,7 +57,7 @@ def draw_start(member: Record, worlds: Worlds) -> int:
 
 
 @kernel
-def first_outcome(member: Record) -> Any:
+def first_outcome(member: Struct) -> Any:
     """Where the outcomes of the member's state and action begin."""
     return (
         member.first_outcome + member.state * member.per_state + member.action * member.per_action
@@ -65,7 +65,7 @@ def first_outcome(member: Record) -> Any:
 
 
 @kernel
-def draw_outcome(member: Record, worlds: Worlds) -> tuple[float, np.int64, bool]:
+def draw_outcome(member: Struct, worlds: Worlds) -> tuple[float, Any, bool]:
     """The reward, next state and termination that follow the member's state and action."""
     at = first_outcome(member)
     outcome = worlds.outcomes[at]
@@ -83,7 +83,7 @@ def draw_outcome(member: Record, worlds: Worlds) -> tuple[float, np.int64, bool]
 
 
 @kernel
-def arm_mean(member: Record, worlds: Worlds) -> float:
+def arm_mean(member: Struct, worlds: Worlds) -> float:
     return worlds.arm_means[first_outcome(member)]
 
 

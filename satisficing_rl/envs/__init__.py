@@ -34,9 +34,9 @@ def _register(env_id: str, name: str, limit: int | None, arguments: dict[str, An
         order_enforce=False,
         disable_env_checker=True,
     )
-    home, kwargs = f"{__name__}.entry_points", {"env_id": env_id}
-    pettingzoo.register("parallel", env_id, f"{home}:parallel", max_cycles=limit, kwargs=kwargs)
-    pettingzoo.register("aec", env_id, f"{home}:aec", max_cycles=limit, kwargs=kwargs)
+    module, kwargs = f"{__name__}.entry_points", {"env_id": env_id}
+    pettingzoo.register("parallel", env_id, f"{module}:parallel", max_cycles=limit, kwargs=kwargs)
+    pettingzoo.register("aec", env_id, f"{module}:aec", max_cycles=limit, kwargs=kwargs)
 
 
 for _id, _entry in ENVIRONMENTS.items():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.envs.arguments import fixed, fixed_view, listed
+from satisficing_rl.envs.base import fixed, fixed_view, listed
 from satisficing_rl.envs.maps import Map
 from satisficing_rl.envs.rendering import Painter
 from satisficing_rl.envs.table_env import TableEnv

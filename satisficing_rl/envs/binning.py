@@ -2,7 +2,10 @@
 
 import math
 from bisect import bisect
+from collections import defaultdict
 from collections.abc import Mapping
+from copy import deepcopy
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,11 +18,14 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
 from satisficing_rl import checks
-from satisficing_rl.envs.random_play import observations_of_random_play
+from satisficing_rl.envs.copying import copy_of
+from satisficing_rl.envs.episodes import Transition, play_alone, play_game
+from satisficing_rl.envs.reader import is_game, spaces_of
 
 MAX_CELLS = 10_000_000
 _UNBOUNDED = 1e30  # Some environments write the largest float32 for "no bound".
 _DEFAULT_BINS, _DEFAULT_CELLS = 6, 100_000
+_RANDOM_STEPS = 2000
 _ARGUMENTS = ("bins", "low", "high")
 
 
@@ -152,7 +158,7 @@ def bin_settings(env: Any, bins: Any = None) -> dict[Any, Any]:
     given = bins if by_player else dict.fromkeys(boxes, bins)
     settings = {player: _spelt_out(each, boxes[player]) for player, each in given.items()}
     if any(map(_open_dimensions, settings.values())):
-        seen = observations_of_random_play(env)
+        seen = _seen_in_random_play(env)
         for player, each in settings.items():
             keyed = isinstance(spaces[player], Dict)
             _close(each, [one["observation"] if keyed else one for one in seen[player]])
@@ -170,6 +176,38 @@ def bins_that_fit(box: Box, most: int, cells: int) -> int:
     if not fitting:
         raise ValueError(f"a Box of {dimensions:,} numbers is too large to cut into bins")
     return fitting[-1]
+
+
+def _seen_in_random_play(env: Any) -> dict[Any, list[Any]]:
+    """What each player sees in seeded random play on a copy. A lone player's name is None."""
+    env, sightings = copy_of(env), []
+    if getattr(env.unwrapped, "render_mode", None) == "human":
+        env.unwrapped.render_mode = None
+    # A space may belong to the class, and so be the original's too.
+    actions = deepcopy({player: spaces_of(env, player)[1] for player in _observation_spaces(env)})
+    for seed, space in enumerate(actions.values()):
+        space.seed(seed)
+
+    def act(player: Any, observation: Any, mask: Any) -> Any:
+        if isinstance(env, AECEnv):
+            sightings.append((player, observation))
+        space = actions[player]
+        return space.sample() if mask is None else space.sample(np.asarray(mask, np.int8))
+
+    def observe(player: Any, transition: Transition, _: Any) -> None:
+        if transition[3] is not None and (any(transition[4:]) or not isinstance(env, AECEnv)):
+            sightings.append((player, transition[3]))
+
+    while len(sightings) < (wanted := _RANDOM_STEPS * len(actions)):
+        start = env.reset(seed=None if sightings else 0)
+        if is_game(env):
+            play_game(env, start, wanted, act, observe)
+        else:
+            play_alone(env, start, wanted, partial(act, None), [partial(observe, None)])
+    seen = defaultdict(list)
+    for player, observation in sightings[:wanted]:
+        seen[player].append(observation)
+    return seen
 
 
 def _observation_spaces(env: Any) -> dict[Any, gym.Space[Any]]:

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.envs.arguments import fixed, goal_rewards
 from satisficing_rl.envs.bandits import BernoulliBandit, GaussianBandit
+from satisficing_rl.envs.base import fixed, goal_rewards
 from satisficing_rl.envs.continuous import ContinuousSuboptimaWorld
 from satisficing_rl.envs.exploration import DeepSea, RandomMDP, RiverSwim
 from satisficing_rl.envs.grid import Grid
-from satisficing_rl.envs.map_text import Description, read_rows
-from satisficing_rl.envs.maps import MAX_SIDE, Map, map_of, read_world_file
+from satisficing_rl.envs.maps import MAX_SIDE, Description, Map, map_of, read_rows, read_world_file
 from satisficing_rl.envs.table_env import GridEnv
 
 _EXAMPLE_MAP = """

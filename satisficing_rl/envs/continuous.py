@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from satisficing_rl import checks
 from satisficing_rl.envs import rendering
-from satisficing_rl.envs.arguments import action_number, fixed, goal_rewards
-from satisficing_rl.envs.drawn_env import DrawnEnv
+from satisficing_rl.envs.base import DrawnEnv, action_number, fixed, goal_rewards
 
 START = (0.5, 0.5)
 GOALS = ((0.25, 1), (0.75, 1), (0, 0.75), (1, 0.75), (0, 0.25), (1, 0.25), (0.25, 0), (0.75, 0))

@@ -10,9 +10,8 @@ from pettingzoo.utils import AssertOutOfBoundsWrapper, parallel_to_aec
 
 from satisficing_rl import checks
 from satisficing_rl.envs import catalog
-from satisficing_rl.envs.arguments import whole_value
-from satisficing_rl.envs.copies import make_parallel
-from satisficing_rl.envs.parallel import ParallelCopies
+from satisficing_rl.envs.base import whole_value
+from satisficing_rl.envs.parallel import ParallelCopies, make_parallel
 from satisficing_rl.envs.vector import MAX_COPIES, TableVectorEnv, has_one_table
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.envs.arguments import fixed
+from satisficing_rl.envs.base import fixed
 from satisficing_rl.envs.maps import MAX_SIDE, Map
 from satisficing_rl.envs.rendering import Painter
 from satisficing_rl.envs.table_env import TableEnv

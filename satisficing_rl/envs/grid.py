@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.envs.arguments import listed
+from satisficing_rl.envs.base import listed
 from satisficing_rl.envs.maps import MAX_SIDE, Map
 from satisficing_rl.envs.world import World, check_size
 

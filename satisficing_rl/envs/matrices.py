@@ -1,7 +1,7 @@
-"""Read the forms in which people hold a Markov decision process, as columns of a `World`."""
+"""The forms in which people hold a Markov decision process, to and from a `World`'s columns."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -108,3 +108,39 @@ def _numbered(name: str, items: Any) -> dict[Any, Any]:
     if isinstance(items, list | tuple):
         return dict(enumerate(items))
     raise TypeError(f"{name} must be a dict or a list, not {type(items).__name__}")
+
+
+Transitions = dict[int, dict[int, list[Any]]]
+"""`P[state][action]` lists the outcomes as (probability, next state, reward, terminated)."""
+
+
+def transitions_of(*arrays: Array) -> Transitions:
+    """A world's four columns as a read-only `P`. A deep copy of it can be edited."""
+    return _ReadOnlyDict(
+        (state, _ReadOnlyDict(enumerate(map(_outcomes, *row))))
+        for state, row in enumerate(zip(*(array.tolist() for array in arrays), strict=True))
+    )
+
+
+def _outcomes(*columns: list[Any]) -> list[Any]:
+    return _ReadOnlyList(outcome for outcome in zip(*columns, strict=True) if outcome[0] > 0)
+
+
+def _refuse(*_: Any, **__: Any) -> NoReturn:
+    raise TypeError("P is read-only: to change the world, give a new World to TableEnv")
+
+
+class _ReadOnlyDict(dict[int, Any]):
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class _ReadOnlyList(list[Any]):
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)

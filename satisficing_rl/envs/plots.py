@@ -12,8 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
 from satisficing_rl.envs.grid import MOVES
-from satisficing_rl.envs.map_text import Description, read_rows
-from satisficing_rl.envs.maps import Map, map_of
+from satisficing_rl.envs.maps import Description, Map, map_of, read_rows
 from satisficing_rl.envs.table_env import GridEnv
 
 _MAX_LABELLED = 100

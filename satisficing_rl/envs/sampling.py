@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from satisficing_rl.envs.toy_text import Transitions, transitions_of
+from satisficing_rl.envs.matrices import Transitions, transitions_of
 from satisficing_rl.envs.world import World
 
 _LONGEST_LIST = 10_000
@@ -54,7 +54,9 @@ class Lookup:
 
     def transitions(self) -> Transitions:
         """The table as toy text's `P`, made on first use."""
-        self._transitions = self._transitions or transitions_of(self.world)
+        world = self.world
+        columns = world.probability, world.next_state, world.reward, world.terminated
+        self._transitions = self._transitions or transitions_of(*columns)
         return self._transitions
 
     def __reduce__(self) -> tuple[Any, ...]:

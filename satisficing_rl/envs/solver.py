@@ -13,7 +13,7 @@ from scipy.sparse.linalg import spsolve
 
 from satisficing_rl import checks
 from satisficing_rl.envs.continuous import ContinuousSuboptimaWorld
-from satisficing_rl.envs.tabular import plain_env, table_of
+from satisficing_rl.envs.reader import plain_env, table_of
 from satisficing_rl.envs.world import World
 
 MAX_SWEEPS = 100_000

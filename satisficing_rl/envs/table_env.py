@@ -13,13 +13,12 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.envs.arguments import action_number, bad_action, fixed, fixed_view
-from satisficing_rl.envs.drawn_env import DrawnEnv
+from satisficing_rl.envs.base import DrawnEnv, action_number, bad_action, fixed, fixed_view
 from satisficing_rl.envs.grid import Grid
 from satisficing_rl.envs.maps import Map
+from satisficing_rl.envs.matrices import Transitions
 from satisficing_rl.envs.rendering import Painter
 from satisficing_rl.envs.sampling import Lookup, ReadAhead, gaussian
-from satisficing_rl.envs.toy_text import Transitions
 from satisficing_rl.envs.world import World
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from satisficing_rl import checks
 from satisficing_rl.envs import catalog, rendering
-from satisficing_rl.envs.arguments import refusing
+from satisficing_rl.envs.base import refusing
 from satisficing_rl.envs.sampling import Lookup, Streams, gaussian, thresholds
 from satisficing_rl.envs.table_env import TableEnv
 

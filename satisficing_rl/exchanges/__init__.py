@@ -4,7 +4,6 @@ import pkgutil
 from importlib import import_module
 
 from satisficing_rl.exchanges.base import EXCHANGES, Exchange
-from satisficing_rl.exchanges.posting import sharing_rule
 
 for _module in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{_module.name}")

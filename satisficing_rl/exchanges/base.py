@@ -1,19 +1,18 @@
 """The class behind every exchange."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.agents.base import BaseAgent
-from satisficing_rl.agents.learner import Learner
-from satisficing_rl.agents.plain import unwrapped
-from satisficing_rl.engine import ExchangeRule, Parameter, Records, Variable
+from satisficing_rl.engine import ExchangeRule, Parameter, Structs, Variable
 from satisficing_rl.engine.fields import Declared, register
 from satisficing_rl.engine.loop import GROUP, refuse_engine_names
+from satisficing_rl.engine.rules import Rule
 from satisficing_rl.engine.streams import next_words
+from satisficing_rl.members.member import Member
+from satisficing_rl.members.tabular import TabularMember
 
 EXCHANGES: dict[str, type["Exchange"]] = {}
 """The exchanges that experiments and saved files can name."""
@@ -42,6 +41,8 @@ class Exchange(Declared):
     """The `member_fields` that are only the rule's working, and that experiments do not offer."""
     roles: ClassVar[Mapping[str, tuple[str, int]]] = {}
     """Names that pick one member: the one whose field, times the sign given here, is greatest."""
+    uses_steps: ClassVar[bool] = False
+    """Whether the rule uses the steps of each member's latest episode."""
     one_body: Any = False
     """Whether only the member that `leads` acts, and all learn from its steps."""
 
@@ -50,8 +51,10 @@ class Exchange(Declared):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         counters = {*(GROUP.names or ())} - {"every"}
-        refuse_engine_names(cls, cls.member_fields, ["episodes", *BaseAgent.streams])
-        for name in cls.fields.keys() & counters:
+        refuse_engine_names(
+            cls, cls.member_fields, ["episodes", "stream", "world_stream", "predict_stream"]
+        )
+        for name in cls._fields.keys() & counters:
             raise TypeError(f"{cls.__name__}.{name} needs another name: the engine uses this one")
         register(cls, EXCHANGES)
 
@@ -62,70 +65,45 @@ class Exchange(Declared):
         """The constructor's arguments that are not declared fields, as JSON, for saving."""
         return {}
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """Those that are too large for JSON."""
-        return {}
-
-    @classmethod
-    def restored(cls, arguments: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        """The exchange that gave these `arguments` and `arrays`."""
-        return cls(**arguments)
-
-    def migrate(self, version: int, state: dict[str, Any], seats: dict[str, Any]) -> None:
-        """Bring a saved group's fields up to date, in place, as `Agent.migrate` does."""
-
-    @classmethod
-    def resolve(cls, params: dict[str, Any], folder: Path) -> dict[str, Any]:
-        """An experiment's parameters, with any file that they name read once, from `folder`."""
-        return params
-
-    @property
-    def is_drawn(self) -> bool:
-        """Whether `draw` uses its seed, so that each run of an experiment needs its own."""
-        return False
-
-    def draw(self, seats: int, seed: int, names: Sequence[Any] | None = None) -> None:
-        """Lay out so many seats and draw what is random, such as a graph, unless that was done.
-
-        `names` are those that the user gave to the founders.
-        """
-
-    def place(self, seat: int, name: Any) -> None:
-        """Make this seat ready for a newcomer, to whom the user gave this name or None."""
-
-    def describe_members(self, seats: int) -> dict[str, np.ndarray]:
-        """What results should say about each seat, such as its degree in a graph."""
-        return {}
-
     @property
     def is_plain(self) -> bool:
-        """Whether it is written in Python, so that its group has to be stepped."""
+        """Whether stepped members meet in Python."""
         return hasattr(self, "exchange")
 
-    def meet_in_python(self, group: Records, members: Sequence[Learner], seats: Records) -> None:
+    def rule_for(self, rules: tuple[Rule, ...]) -> ExchangeRule | None:
+        """How compiled members with these rules meet, or None if they have to be stepped."""
+        return None if self.is_plain else self.rule
+
+    def meet_in_python(self, group: Structs, members: Sequence[Member], seats: Structs) -> None:
         """Hold a plain exchange's meeting."""
-        sent = self.exchange([each for each in members if each.episodes])  # type: ignore[attr-defined]
+        sent = self.exchange([each.learner for each in members if each.learner.episodes])  # type: ignore[attr-defined]
         group["numbers_sent"] += int(checks.number("What exchange returns", sent or 0, 0))
 
-    def found(self, members: Sequence[Learner]) -> None:
-        """Raise an error unless it makes sense for these members to start a group."""
+    def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
+        """Get ready for a group that is to have so many seats, or raise an error.
 
-    def admit(self, members: Sequence[Learner], seats: Sequence[int]) -> None:
+        `names` are those that the user gave to the founders, or None.
+        """
+
+    def admit(self, members: Sequence[Member], seats: Sequence[int]) -> None:
         """Raise an error unless these members can take part together."""
-        for member in {type(member): member for member in members}.values():
+        for member in {type(member.agent): member for member in members}.values():
             for name in self.member_fields.keys() & member.fields.keys():
                 if isinstance(member.fields[name], Variable) and not member.has_number(name):
                     reason = f"its {name!r} is a whole number, but member_fields are real numbers"
                     raise self.refusal(member, f"{reason}. Give the exchange's field another name")
         for name in self.table_fields:
             for member in members:
-                table = getattr(member, name, None)
+                if isinstance(member, TabularMember) and member.numbers_states_as_seen():
+                    reason = "it numbers states as it sees them, so its rows match nobody else's"
+                    raise self.refusal(member, reason)
+                table = getattr(member.agent, name, None)
                 if not (isinstance(table, np.ndarray) and table.dtype == np.float64):
                     raise self.refusal(member, f"it has no table of floats named {name!r}")
-                if table.shape != getattr(members[0], name).shape:
+                if table.shape != getattr(members[0].agent, name).shape:
                     raise self.refusal(member, f"its {name!r} differs in shape from the others'")
 
-    def workspace(self, members: Sequence[Learner]) -> Any:
+    def workspace(self, members: Sequence[Member]) -> Any:
         """Arrays for the rule to work in, enough for these members."""
         return ()
 
@@ -145,6 +123,28 @@ class Exchange(Declared):
         if role not in (*self.roles, "random"):
             raise ValueError(f"Only a {owners[role]} has a {role!r} member")
 
-    def refusal(self, member: Learner, reason: str) -> ValueError:
-        kind = type(unwrapped(member)).__name__
+    def refusal(self, member: Member, reason: str) -> ValueError:
+        kind = type(member.agent).__name__
         return ValueError(f"{kind} cannot take part in {type(self).__name__}: {reason}")
+
+
+class PlainExchange(Exchange):
+    """Stands in for an object that has only a method `exchange(members)`."""
+
+    def __init__(self, given: Any) -> None:
+        super().__init__()
+        self.given = given
+
+    def exchange(self, members: Any) -> Any:
+        return self.given.exchange(members)
+
+
+def as_exchange(exchange: Any) -> Exchange:
+    if exchange is None or isinstance(exchange, Exchange):
+        return Exchange() if exchange is None else exchange
+    if callable(getattr(exchange, "exchange", None)) and not isinstance(exchange, type):
+        return PlainExchange(exchange)
+    raise TypeError(
+        "exchange must be an instance such as srl.ShareRecord(), an instance of your own subclass "
+        f"of srl.Sharing, or an object with a method exchange(members), not {exchange!r}"
+    )

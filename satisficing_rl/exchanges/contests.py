@@ -10,7 +10,7 @@ import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.engine import Choice, Parameter, kernel, normal, uniform
-from satisficing_rl.engine.compiler import Record, Records, entry_point
+from satisficing_rl.engine.compiler import Struct, Structs, entry_point
 from satisficing_rl.engine.fields import Declared
 from satisficing_rl.engine.streams import checked_seed, seed_streams
 
@@ -22,19 +22,19 @@ CONTESTANT = {"rank": math.nan, "rank_change": 0.0, "gamma": 1.0}
 
 
 @kernel
-def win_probability(model: Record, rank: float, rival: float) -> float:
+def win_probability(model: Struct, rank: float, rival: float) -> float:
     """W_ij = 1 / (1 + exp(−η (h_i − h_j))) (eq. 2)."""
     return 1.0 / (1.0 + math.exp(min(-model.eta * (rank - rival), 700.0)))
 
 
 @kernel
-def payoff(model: Record, wins: float, contests: float) -> float:
+def payoff(model: Struct, wins: float, contests: float) -> float:
     """Δ_dom for each win, less Δ_sub for each loss."""
     return model.delta_dom * wins - model.delta_sub * (contests - wins)
 
 
 @kernel
-def contest_round(model: Record, members: Records) -> int:
+def contest_round(model: Struct, members: Structs) -> int:
     """One Euler step of eq. 3. Returns how many ranks were sent.
 
     h_i += −μ h_i + (ρ/N) Σ_j (Δ_dom W_ij − Δ_sub (1 − W_ij))
@@ -66,13 +66,13 @@ def contest_round(model: Record, members: Records) -> int:
 
 
 @kernel
-def forms_hierarchy(model: Record) -> bool:
+def forms_hierarchy(model: Struct) -> bool:
     """ρ > 4μ / (η (Δ_dom + Δ_sub)), above which equal ranks are unstable."""
     return model.rho * model.eta * (model.delta_dom + model.delta_sub) > 4.0 * model.mu
 
 
 @kernel
-def hand_out_gammas(model: Record, members: Records) -> None:
+def hand_out_gammas(model: Struct, members: Structs) -> None:
     """γ_j = τ + (1 − τ)/2 · (h_j / max|h| + 1) (eq. 8).
 
     Where there is no hierarchy (one member, equal ranks, or ρ under the threshold), every γ is
@@ -88,7 +88,7 @@ def hand_out_gammas(model: Record, members: Records) -> None:
 
 
 @kernel
-def welcome(model: Record, members: Records) -> None:
+def welcome(model: Struct, members: Structs) -> None:
     """Draw h ~ N(0, 0.01²) for those without a rank, and hand out γ afresh."""
     for index in range(len(members)):
         if math.isnan(members[index].rank):
@@ -132,7 +132,7 @@ class Contests(ContestModel):
         seed: Seeds the starting ranks and the sampled contests.
     """
 
-    streams = ("stream",)
+    _streams = ("stream",)
 
     def __init__(
         self, members: int | Sequence[float] = 4, *, seed: int | None = None, **parameters: Any
@@ -185,7 +185,7 @@ class Contests(ContestModel):
 
 @cache
 def _compiled_rounds(struct: np.dtype) -> Callable[..., None]:
-    def rounds(values: Records, members: Records, ranks: np.ndarray) -> None:
+    def rounds(values: Structs, members: Structs, ranks: np.ndarray) -> None:
         welcome(values[0], members)
         for turn in range(len(ranks)):
             contest_round(values[0], members)

@@ -1,20 +1,20 @@
 """Sharing every step: the upper baseline, against which one shared number is judged."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from satisficing_rl.agents import Agent
-from satisficing_rl.agents.calls import compiled_overhearing
-from satisficing_rl.agents.learner import Learner, Transition
-from satisficing_rl.agents.spaces import FirstSeen
-from satisficing_rl.engine import ExchangeRule, Record, Records, Rule, kernel
+from satisficing_rl.engine import ExchangeRule, Rule, Struct, Structs, kernel
 from satisficing_rl.engine.memory import table_at
-from satisficing_rl.engine.rules import STEP, by_kind, overhearer
-from satisficing_rl.exchanges.links import find_speakers, open_links
-from satisficing_rl.exchanges.sharing import Sharing
+from satisficing_rl.engine.rules import STEP, by_kind, nothing_to_share, overhearer
+from satisficing_rl.exchanges.links import find_speakers
+from satisficing_rl.exchanges.sharing import Sharing, meeting
+from satisficing_rl.members.calls import compiled_overhearing
+from satisficing_rl.members.member import Member
+from satisficing_rl.members.tabular import TabularMember
 
 NUMBERS_IN_A_STEP = len(STEP.names or ())
 
@@ -27,74 +27,73 @@ class ShareExperience(Sharing):
     """
 
     name = "experience"
-    is_plain = True  # Where members are stepped. Otherwise `meeting_for` serves.
+    uses_steps = True
 
-    def admit(self, members: Sequence[Learner], seats: Sequence[int]) -> None:
+    def admit(self, members: Sequence[Any], seats: Sequence[int]) -> None:
         super().admit(members, seats)
         for member in members:
-            if not isinstance(member, Agent) or member.rule.overhear is None:
+            if not isinstance(member, TabularMember) or member.agent.rule.overhear is None:
                 raise self.refusal(member, "it cannot learn from another's steps")
-            if isinstance(member._states, FirstSeen) or _spaces(member) != _spaces(members[0]):
+            own, first = member.tables, members[0].tables
+            is_alike = own.states.matches(first.states) and own.actions.matches(first.actions)
+            if member.numbers_states_as_seen() or not is_alike:
                 raise self.refusal(member, "its states and actions are not numbered as the others'")
 
-    def workspace(self, members: Sequence[Learner]) -> Any:
-        return self.links(len(members)), np.zeros(0, STEP)
+    def post(self, member: Any) -> Any:
+        steps, masks = np.array(member.trajectory, STEP), member.tables.masks
+        member.trajectory = []
+        return _Steps(steps, None if masks is None else masks[steps["next_state"]])
 
-    def meet_in_python(self, group: Records, members: Sequence[Any], seats: Records) -> None:
-        trails = [np.array(member._turn.trail, STEP) for member in members]
-        group["numbers_sent"] += NUMBERS_IN_A_STEP * sum(map(len, trails))
-        for member, speakers in zip(members, self.speakers(group, seats), strict=True):
-            member._turn.trail = []
-            if len(speakers):
-                for speaker in speakers:
-                    _pass_on_masks(members[speaker], member, trails[speaker]["next_state"])
-                hear = compiled_overhearing(member.rule, member._dtype, member._table.dtype)
-                hear(
-                    member._values,
-                    member._table,
-                    np.concatenate([trails[each] for each in speakers]),
-                )
+    def hear(self, member: Any, heard: list[Any]) -> None:
+        if others := heard[bool(member.learner.episodes) :]:
+            for post in others:
+                if post.masks is not None:
+                    member.tables.remember(post.steps["next_state"], post.masks)
+            rule, values, rows = member.agent.rule, member.values, member.tables.rows
+            steps = np.concatenate([post.steps for post in others])
+            compiled_overhearing(rule, values.dtype, rows.dtype)(values, rows, steps)
+
+    def rule_for(self, rules: tuple[Rule, ...]) -> ExchangeRule:
+        return _rule(rules)
+
+    def workspace(self, members: Sequence[Member]) -> Any:
+        return self.topology.links(len(members)), np.zeros(0, STEP)
+
+    def _shown(self, member: Member) -> Member:
+        return member
 
 
-def note_step(agent: Any, transition: Transition, _: Any) -> None:
-    """Add a step to those of the agent's latest episode."""
-    turn = agent._turn
-    if turn.trail_is_whole:
-        turn.trail = []
-    turn.trail.append(agent.checked_step(*transition[:5]))
-    turn.trail_is_whole = bool(transition[4] or transition[5])
+@dataclass
+class _Steps:
+    """A post. The masks of the states that its steps reach come free."""
+
+    steps: np.ndarray
+    masks: np.ndarray | None
+
+    @property
+    def size(self) -> int:
+        return NUMBERS_IN_A_STEP * len(self.steps)
+
+
+@kernel
+def _post(group: Struct, members: Structs, tables: Structs, workspace: Any, speaker: int) -> int:
+    return NUMBERS_IN_A_STEP * members[speaker].steps  # The loop has kept them.
 
 
 @cache
-def meeting_for(rules: tuple[Rule, ...]) -> ExchangeRule:
-    """The compiled meeting of members with these rules, whose steps the loop has kept."""
-    overhear, digest = (
-        by_kind([overhearer(rule) for rule in rules]),
-        by_kind([rule.digest for rule in rules]),
-    )
+def _rule(rules: tuple[Rule, ...]) -> ExchangeRule:
+    overhear = by_kind([overhearer(rule) for rule in rules])
+    digest = by_kind([rule.digest for rule in rules])
 
     @kernel
-    def share_experience(group: Record, members: Records, tables: Records, workspace: Any) -> None:
-        links, steps = workspace
-        open_links(group, members, links)
-        for listener in range(len(members)):
-            member = members[listener]
-            group.numbers_sent += NUMBERS_IN_A_STEP * member.steps
-            table = table_at(member.table_address, member.table_rows, tables)
-            count = find_speakers(group, members, links, listener)
-            for at in range(count):
-                speaker = members[links.speakers[at]]
-                overhear(member, table, table_at(speaker.trail_address, speaker.steps, steps))
-            if count:
-                digest(member, table)
+    def hear(group: Struct, members: Structs, tables: Structs, room: Any, listener: int) -> None:
+        (links, steps), member = room, members[listener]
+        table = table_at(member.table_address, member.table_rows, tables)
+        count = find_speakers(group, members, links, listener)
+        for at in range(count):
+            speaker = members[links.speakers[at]]
+            overhear(member, table, table_at(speaker.trajectory_address, speaker.steps, steps))
+        if count:
+            digest(member, table)
 
-    return ExchangeRule(share_experience)
-
-
-def _spaces(agent: Any) -> list[Any]:
-    return [each.description().tolist() for each in (agent._states, agent._actions)]
-
-
-def _pass_on_masks(speaker: Agent, listener: Agent, states: np.ndarray) -> None:
-    if (masks := speaker._tables.masks) is not None:
-        listener._tables.remember(states, masks[states])
+    return meeting(_post, hear, nothing_to_share)

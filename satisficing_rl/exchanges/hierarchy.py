@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from satisficing_rl.agents.learner import Learner
 from satisficing_rl.engine import Choice, ExchangeRule, Parameter, kernel
-from satisficing_rl.engine.compiler import Record, Records
-from satisficing_rl.envs.tabular import table_of
+from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.envs.reader import table_of
 from satisficing_rl.exchanges.base import Exchange
 from satisficing_rl.exchanges.contests import (
     CONTESTANT,
@@ -16,10 +15,11 @@ from satisficing_rl.exchanges.contests import (
     hand_out_gammas,
     welcome,
 )
+from satisficing_rl.members.member import Member
 
 
 @kernel
-def elect(members: Records, target: float) -> None:
+def elect(members: Structs, target: float) -> None:
     """The leader is the first member j with the least |γ* − γ_j| (eq. 7)."""
     leader, least = 0, math.inf
     for index in range(len(members)):
@@ -30,7 +30,7 @@ def elect(members: Records, target: float) -> None:
 
 
 @kernel
-def meet(group: Record, members: Records, tables: Records, workspace: Any) -> None:
+def meet(group: Struct, members: Structs, tables: Structs, workspace: Any) -> None:
     """Hold the contests, hand out γ, and let the leader's γ* pick the next leader."""
     for _ in range(group.rounds):
         group.numbers_sent += contest_round(group, members)
@@ -43,7 +43,7 @@ def meet(group: Record, members: Records, tables: Records, workspace: Any) -> No
 
 
 @kernel
-def regroup(group: Record, members: Records, tables: Records, workspace: Any) -> None:
+def regroup(group: Struct, members: Structs, tables: Structs, workspace: Any) -> None:
     """Rank the newcomers. If there is no leader, γ* = γ_0 picks one."""
     welcome(group, members)
     leaders = 0.0
@@ -75,7 +75,7 @@ class Hierarchy(ContestModel, Exchange):
     rounds = Parameter(3, 0, 10_000, dtype=int)
     one_body = Choice(True, False)
 
-    def admit(self, members: Sequence[Learner], seats: Sequence[int]) -> None:
+    def admit(self, members: Sequence[Member], seats: Sequence[int]) -> None:
         super().admit(members, seats)
         for member in members:
             if not member.has_number("gamma"):
@@ -83,7 +83,7 @@ class Hierarchy(ContestModel, Exchange):
         if self.one_body:
             self._admit_to_one_body(members)
 
-    def _admit_to_one_body(self, members: Sequence[Learner]) -> None:
+    def _admit_to_one_body(self, members: Sequence[Member]) -> None:
         advice = "Pass one_body=False to give each member its own copy of the world"
         first = members[0]
         first_table = table_of(first.env)
@@ -96,6 +96,6 @@ class Hierarchy(ContestModel, Exchange):
                 raise self.refusal(member, f"one body lives in one world. {advice}")
 
 
-def _spaces(member: Learner) -> list[Any]:
+def _spaces(member: Member) -> list[Any]:
     spaces = (getattr(member.env, name, None) for name in ("observation_space", "action_space"))
     return [None if callable(space) else space for space in spaces]

@@ -5,12 +5,12 @@ A rule calls `open_links` once, and then `find_speakers` for each listener in tu
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from satisficing_rl.engine import kernel, uniform
-from satisficing_rl.engine.compiler import Record, Records, entry_point
+from satisficing_rl.engine.compiler import Struct, Structs, entry_point
 
 COMPLETE, RING, STAR, NETWORK = range(4)
 
@@ -19,6 +19,7 @@ class Links(NamedTuple):
     """A network by seat, and room to work in. A position counts only the members present.
 
     Attributes:
+        shape: `NETWORK`, or one of the shapes that need none.
         starts: Where each seat's part of `sources` starts.
         sources: The seats that each seat hears.
         positions: The position of each seat's member, or −1 if the seat is empty.
@@ -26,6 +27,7 @@ class Links(NamedTuple):
         speakers: The positions that `find_speakers` found last.
     """
 
+    shape: int
     starts: np.ndarray
     sources: np.ndarray
     positions: np.ndarray
@@ -34,42 +36,37 @@ class Links(NamedTuple):
 
 
 @kernel
-def post_arrives(group: Record) -> bool:
-    return group.loss == 0.0 or uniform(group.stream) >= group.loss
-
-
-@kernel
-def open_links(group: Record, members: Records, links: Links) -> None:
+def open_links(group: Struct, members: Structs, links: Links) -> None:
     """Start a meeting: note who is present, and draw which posts are lost."""
     for seat in range(len(links.positions)):
         links.positions[seat] = -1
     for position in range(len(members)):
-        links.arrives[position] = post_arrives(group)
-        if group.topology == NETWORK:
+        links.arrives[position] = group.loss == 0.0 or uniform(group.stream) >= group.loss
+        if links.shape == NETWORK:
             links.positions[members[position].seat] = position
 
 
 @kernel
-def find_speakers(group: Record, members: Records, links: Links, listener: int) -> int:
+def find_speakers(group: Struct, members: Structs, links: Links, listener: int) -> int:
     """Put the positions of the others that a listener hears in `links.speakers`, and count them.
 
     It draws the losses on the listener's links, so call it once for each listener.
     """
-    size, topology, count = len(members), group.topology, 0
+    size, shape, count = len(members), links.shape, 0
     first, stop = 0, size
-    if topology == NETWORK:
+    if shape == NETWORK:
         first, stop = links.starts[members[listener].seat], links.starts[members[listener].seat + 1]
-    elif topology == RING:
+    elif shape == RING:
         stop = min(size - 1, 2)
-    elif topology == STAR and listener > 0:
+    elif shape == STAR and listener > 0:
         stop = 1
     for at in range(first, stop):
         speaker = at
-        if topology == NETWORK:
+        if shape == NETWORK:
             speaker = links.positions[links.sources[at]]
-        elif topology == RING and at == 0:
+        elif shape == RING and at == 0:
             speaker = listener - 1 if listener > 0 else size - 1
-        elif topology == RING:
+        elif shape == RING:
             speaker = listener + 1 if listener + 1 < size else 0
         if speaker < 0 or speaker == listener or not links.arrives[speaker]:
             continue
@@ -79,7 +76,7 @@ def find_speakers(group: Record, members: Records, links: Links, listener: int) 
     return count
 
 
-def speakers_by_listener(group: Records, seats: Records, links: Links) -> Iterator[list[int]]:
+def speakers_by_listener(group: Structs, seats: Structs, links: Links) -> Iterator[list[int]]:
     """From Python, the positions that each listener hears, with the same draws as a kernel."""
     find = _compiled_search(group.dtype, seats.dtype)
     for listener in range(len(seats)):
@@ -88,8 +85,8 @@ def speakers_by_listener(group: Records, seats: Records, links: Links) -> Iterat
 
 @cache
 def _compiled_search(*structs: np.dtype) -> Callable[..., int]:
-    def search(groups: Records, seats: Records, listener: int, *arrays: np.ndarray) -> int:
-        links = Links(*arrays)
+    def search(groups: Structs, seats: Structs, listener: int, *parts: Any) -> int:
+        links = Links(*parts)
         if listener == 0:
             open_links(groups[0], seats, links)
         return find_speakers(groups[0], seats, links, listener)

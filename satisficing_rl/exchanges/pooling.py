@@ -7,9 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.agents.learner import Learner
 from satisficing_rl.engine import ExchangeRule, Parameter, kernel
-from satisficing_rl.engine.compiler import Record, Records
+from satisficing_rl.engine.compiler import Struct, Structs
 from satisficing_rl.exchanges.links import COMPLETE
 from satisficing_rl.exchanges.pools import (
     GREATEST,
@@ -18,8 +17,8 @@ from satisficing_rl.exchanges.pools import (
     pool_greatest_of_all,
     pool_on_graph,
 )
-from satisficing_rl.exchanges.posting import Kernel, named_after
-from satisficing_rl.exchanges.sharing import Sharing
+from satisficing_rl.exchanges.sharing import Kernel, Sharing, meeting
+from satisficing_rl.members.member import Member
 
 POOLS = {"max": GREATEST, "mean": MEAN, "median": 0.5, "min": 0.0}
 
@@ -81,12 +80,13 @@ class Pooling(Sharing):
 
     @property
     def rule(self) -> ExchangeRule:  # type: ignore[override]
-        is_usual = self.topology == COMPLETE and self.pool == "max"
+        is_usual = self.topology.shape == COMPLETE and self.pool == "max"
         is_usual = is_usual and not (self.link_loss or self._bias)
         return _rule(self.message, pool_greatest_of_all if is_usual else pool_on_graph)
 
-    def _prepare(self, seats: int, seed: int, names: Sequence[Any] | None) -> None:
-        super()._prepare(seats, seed, names)
+    def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
+        super().found(founders, seats, seed, names)
+        seats += self.topology.newcomers
         if isinstance(self._bias, list) and len(self._bias) != seats:
             raise ValueError(
                 f"bias lists {len(self._bias)} numbers, but there are {seats} members, counting "
@@ -106,26 +106,20 @@ class Pooling(Sharing):
         """The type of the elements that `post` and `adopt` see their numbers as."""
         return np.dtype(float)
 
-    def workspace(self, members: Sequence[Learner]) -> tuple[Pools, np.ndarray, np.ndarray]:
+    def workspace(self, members: Sequence[Member]) -> Pools:
         bias = [*self._bias, 0.0] if isinstance(self._bias, list) else [self._bias]
-        posts, heard, links = super().workspace(members)
-        pools = Pools(posts, heard, links, np.array(bias, float), np.empty(len(members)))
-        kind = self.message_type(members[0])
-        return pools, posts.view(kind), heard.view(kind)
+        mail, kind = super().workspace(members), self.message_type(members[0].learner)
+        boxes = mail.posts.view(kind), mail.heard.view(kind)
+        return Pools(*mail, np.array(bias, float), np.empty(len(members)), *boxes)  # type: ignore[call-arg]
 
     def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {"bias": self._bias}
+        return {"bias": self._bias}
 
-    def migrate(self, version: int, state: dict[str, Any], seats: dict[str, Any]) -> None:
-        super().migrate(version, state, seats)
-        if version == 1:
-            state["pool"] = self._values["pool"]
-
-    def _shown(self) -> list[str]:
+    def __repr__(self) -> str:
         bias = self._bias
         if isinstance(bias, list):
             bias = {seat: each for seat, each in enumerate(bias) if each}
-        return super()._shown() + [f"bias={bias}"] * bool(bias)
+        return super().__repr__()[:-1] + f", bias={bias}" * bool(bias) + ")"
 
 
 def _checked_bias(bias: Any) -> Any:
@@ -141,15 +135,16 @@ def _rule(message: Message, pool: Kernel) -> ExchangeRule:
     post, adopt, size = message
 
     @kernel
-    def meet(group: Record, members: Records, tables: Records, workspace: Any) -> None:
-        pools, outbox, inbox = workspace
-        width = size if size else pools.posts.shape[1]
-        for index in range(len(members)):
-            post(members[index], tables[index], outbox[index])
-            if pools.posts[index, 0] > -np.inf:
-                group.numbers_sent += width
-        pool(group, members, pools, width)
-        for index in range(len(members)):
-            adopt(members[index], tables[index], inbox[index])
+    def write(group: Struct, members: Structs, tables: Structs, pools: Pools, speaker: int) -> int:
+        post(members[speaker], tables[speaker], pools.outbox[speaker])
+        return (size if size else pools.posts.shape[1]) if pools.posts[speaker, 0] > -np.inf else 0
 
-    return ExchangeRule(named_after(meet, post, adopt, pool))
+    @kernel
+    def combine(group: Struct, members: Structs, tables: Structs, pools: Pools) -> None:
+        pool(group, members, pools, size if size else pools.posts.shape[1])
+
+    @kernel
+    def read(group: Struct, members: Structs, tables: Structs, pools: Pools, listener: int) -> None:
+        adopt(members[listener], tables[listener], pools.inbox[listener])
+
+    return meeting(write, read, combine, post, adopt, pool)

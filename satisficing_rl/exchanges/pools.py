@@ -8,37 +8,36 @@ from typing import NamedTuple
 import numpy as np
 
 from satisficing_rl.engine import kernel
-from satisficing_rl.engine.compiler import Record, Records
-from satisficing_rl.exchanges.links import (
-    COMPLETE,
-    Links,
-    find_speakers,
-    open_links,
-    post_arrives,
-)
+from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.exchanges.links import COMPLETE, Links, find_speakers
 
 MEAN, GREATEST = -1.0, 1.0
 """`group.pool` is a quantile from 0 to 1, or else `MEAN`."""
 
 
 class Pools(NamedTuple):
-    """A `Mail`, with each seat's `bias` (the last for all later seats) and room for sorting."""
+    """A `Mail`, with each seat's `bias` (the last for all later seats) and room for sorting.
 
+    `outbox` and `inbox` are its `posts` and `heard`, in the type that the message has.
+    """
+
+    links: Links
     posts: np.ndarray
     heard: np.ndarray
-    links: Links
     bias: np.ndarray
     values: np.ndarray
+    outbox: np.ndarray
+    inbox: np.ndarray
 
 
 @kernel
-def pool_greatest_of_all(group: Record, members: Records, pools: Pools, width: int) -> None:
+def pool_greatest_of_all(group: Struct, members: Structs, pools: Pools, width: int) -> None:
     """The default, kept apart so that it compiles and runs fast: all hear all, and none lies."""
     size, posts, heard = len(members), pools.posts, pools.heard
     for column in range(width):
         heard[size, column] = -np.inf
     for member in range(size):
-        if post_arrives(group):
+        if pools.links.arrives[member]:
             for column in range(width):
                 heard[size, column] = _greater(posts[member, column], heard[size, column])
     for member in range(size):
@@ -47,17 +46,16 @@ def pool_greatest_of_all(group: Record, members: Records, pools: Pools, width: i
 
 
 @kernel
-def pool_on_graph(group: Record, members: Records, pools: Pools, width: int) -> None:
+def pool_on_graph(group: Struct, members: Structs, pools: Pools, width: int) -> None:
     """heard[i] = the pool of i's own numbers and of the posts that reach it."""
-    size, (posts, heard, links, bias, values) = len(members), pools
-    open_links(group, members, links)
+    size, (links, posts, heard, bias, values, _, _) = len(members), pools
     for member in range(size):
         added = bias[min(members[member].seat, len(bias) - 1)] if len(bias) > 1 else bias[0]
         for column in range(width):
             heard[member, column] = posts[member, column]
             posts[member, column] += added
 
-    if group.topology == COMPLETE and group.link_loss == 0.0:
+    if links.shape == COMPLETE and group.link_loss == 0.0:
         for column in range(width):
             _pool_for_all(group.pool, pools, size, column)
         return

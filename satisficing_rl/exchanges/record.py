@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.agents.learner import Learner
 from satisficing_rl.engine import kernel
-from satisficing_rl.engine.compiler import Record, Records
+from satisficing_rl.engine.compiler import Struct, Structs
 from satisficing_rl.exchanges.pooling import Message, Pooling
+from satisficing_rl.members.member import Member
 
 
 @kernel
-def post(member: Record, table: Records, numbers: np.ndarray) -> None:
+def post(member: Struct, table: Structs, numbers: np.ndarray) -> None:
     numbers[0] = member.record
 
 
 @kernel
-def adopt(member: Record, table: Records, pooled: np.ndarray) -> None:
+def adopt(member: Struct, table: Structs, pooled: np.ndarray) -> None:
     """ℵ_G = max over members of E_G, by default. It is replaced each time, so it can fall."""
     if pooled[0] > -np.inf:
         member.aspiration = member.heard_record = pooled[0]
@@ -34,12 +34,8 @@ class ShareRecord(Pooling):
     member_fields = {"record": -np.inf, "aspiration": -np.inf, "heard_record": -np.inf}
     unrecorded = ("heard_record",)  # By it, an agent tells a group's aspiration from a user's.
 
-    def found(self, members: Sequence[Learner]) -> None:
-        if not any(member.has_number("aspiration") for member in members):
+    def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
+        if not any(member.has_number("aspiration") for member in founders):
             reason = "no member has one global aspiration to set, as GRC and Satisficer do"
-            raise self.refusal(members[0], reason)
-
-    def migrate(self, version: int, state: dict[str, Any], seats: dict[str, Any]) -> None:
-        super().migrate(version, state, seats)
-        if version == 1:
-            seats["heard_record"] = np.full(len(seats["seat"]), -np.inf)
+            raise self.refusal(founders[0], reason)
+        super().found(founders, seats, seed, names)

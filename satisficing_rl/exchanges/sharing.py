@@ -1,22 +1,32 @@
-"""The class behind every exchange in which members post to their neighbours on a graph."""
+"""Exchanges in which every member posts a message, and then hears those of its neighbours."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from functools import cache
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.agents.learner import Learner
-from satisficing_rl.engine import Parameter, Records, Variable
+from satisficing_rl.engine import Parameter
+from satisficing_rl.engine.compiler import Struct, Structs, kernel
 from satisficing_rl.engine.fields import copy_fields
+from satisficing_rl.engine.rules import ExchangeRule, nothing_to_share
 from satisficing_rl.exchanges.base import Exchange
-from satisficing_rl.exchanges.generators import Generator
-from satisficing_rl.exchanges.graphs import SHAPES, as_graph
-from satisficing_rl.exchanges.links import COMPLETE, NETWORK, Links, speakers_by_listener
-from satisficing_rl.exchanges.network import Network
-from satisficing_rl.exchanges.posting import Mail, frozen
+from satisficing_rl.exchanges.links import Links, find_speakers, open_links, speakers_by_listener
+from satisficing_rl.exchanges.topology import Topology
+from satisficing_rl.members.member import Member
+
+Kernel = Callable[..., Any]
+
+
+class Mail(NamedTuple):
+    """`posts` and `heard` have a row for each member, and `heard` has one to spare."""
+
+    links: Links
+    posts: np.ndarray
+    heard: np.ndarray
 
 
 class Sharing(Exchange):
@@ -39,15 +49,10 @@ class Sharing(Exchange):
 
     loss = Parameter(0.0, 0, 1)
     link_loss = Parameter(0.0, 0, 1)
-    topology = Variable(COMPLETE, COMPLETE, NETWORK, dtype=int)
 
     def __init__(self, *, graph: Any = "complete", newcomers: int = 0, **parameters: Any) -> None:
         super().__init__(**parameters)
-        self._graph = as_graph(graph)
-        self._newcomers = checks.whole_number("newcomers", newcomers)
-        self._values["topology"] = SHAPES.index(self._graph) if self._graph in SHAPES else NETWORK
-        self._network: Network | None = None  # The graph with a node for each seat, once drawn.
-        self._is_ready = self._has_group = False
+        self.topology = Topology(graph, newcomers)
 
     def post(self, member: Any) -> Any:
         """What a member tells its neighbours: a number, a collection of numbers, or None."""
@@ -64,157 +69,116 @@ class Sharing(Exchange):
     @property
     def graph(self) -> Any:
         """The graph's name if it has one for any size, and otherwise a networkx copy of it."""
-        graph = self._network or self._graph
-        if isinstance(graph, Network):
-            return graph.to_networkx()
-        return dict(graph.table) if isinstance(graph, Generator) else graph
-
-    def network(self, seats: Sequence[int]) -> Network:
-        """The graph between the members in these seats, with its nodes in their order."""
-        if self._network is not None:
-            hears = self._network.hears[np.asarray(seats)][:, np.asarray(seats)]
-            return replace(
-                self._network, nodes=[self._network.nodes[at] for at in seats], hears=hears
-            )
-        each = np.arange(len(seats))
-        if self._graph == "complete":
-            ends = np.triu_indices(len(seats))
-        else:
-            ends = each, np.roll(each, 1) if self._graph == "ring" else 0 * each
-        return Network.from_links(seats, np.column_stack(ends), str(self._graph), "rows", False)
-
-    def describe_members(self, seats: int) -> dict[str, np.ndarray]:
-        """Each seat's `degree`: how many others it hears when all the seats are filled."""
-        if self.topology == COMPLETE:
-            return {"degree": np.full(seats, seats - 1)}
-        return {"degree": self.network(range(seats)).degrees}
-
-    # Setting up.
-
-    @classmethod
-    def resolve(cls, params: dict[str, Any], folder: Path) -> dict[str, Any]:
-        graph = as_graph(params.get("graph", "complete"), folder)
-        return params | {"graph": graph} if isinstance(graph, Network) else params
+        return self.topology.as_given()
 
     @property
-    def is_drawn(self) -> bool:
-        return isinstance(self._graph, Generator)
+    def is_plain(self) -> bool:
+        return self.rule == Exchange.rule
 
-    def draw(self, seats: int, seed: int, names: Sequence[Any] | None = None) -> None:
-        if not self._is_ready:
-            self._prepare(seats + self._newcomers, seed, names)
-            self._is_ready = True
-        elif self._has_group and self._network is not None:
-            again = self._network.seated(seats + self._newcomers, names)
-            if again.hears is not self._network.hears:
-                raise ValueError(
-                    "This exchange's graph is laid out for another group: make another"
-                )
+    def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
+        self.topology.lay_out(seats, seed, names)
 
-    def _prepare(self, seats: int, seed: int, names: Sequence[Any] | None) -> None:
-        if isinstance(self._graph, Generator):
-            self._network = self._graph.draw(seats, seed)
-        elif isinstance(self._graph, Network):
-            self._network = self._graph.seated(seats, names)
-
-    def place(self, seat: int, name: Any) -> None:
-        if self._network is not None and self._network.by_name and name is not None:
-            self._network = self._network.with_newcomer(seat, name)
-
-    def admit(self, members: Sequence[Learner], seats: Sequence[int]) -> None:
+    def admit(self, members: Sequence[Member], seats: Sequence[int]) -> None:
         super().admit(members, seats)
-        self._check_form()
-        if not self._is_ready:
-            self.draw(len(members), 0)
-        nodes = len(self._network.nodes) if self._network else 0
-        if self.topology == NETWORK and max(seats) >= nodes:
-            raise ValueError(
-                f"graph has rows for {nodes} members, so it has no node for seat {nodes}. To keep "
-                "nodes for members who join later, give a larger graph and pass newcomers="
-            )
-        self._has_group = True
-
-    def _check_form(self) -> None:
         kind = type(self)
-        if kind.meet_in_python is not Sharing.meet_in_python:
-            return  # It holds its own meetings, as `ShareExperience` does.
         methods = [kind.post is not Sharing.post, kind.hear is not Sharing.hear]
-        if hasattr(self, "exchange") or methods != [self.rule == Exchange.rule] * 2:
+        if hasattr(self, "exchange") or methods != [self.is_plain] * 2:
             raise TypeError(
                 f"{kind.__name__} needs either the two methods post(member) and hear(member, "
                 "heard), or rule = sharing_rule(post, hear), and no method named exchange"
             )
+        self.topology.check_seat(max(seats))
 
-    # Meeting.
-
-    def links(self, size: int) -> Links:
-        """What `open_links` and `find_speakers` need, for at most so many members."""
-        starts, sources = np.zeros(1, np.int64), np.zeros(0, np.int32)
-        if self._network is not None:
-            starts, sources = self._network.hears.indptr, self._network.hears.indices
-        return Links(
-            np.asarray(starts, np.int64),
-            np.asarray(sources, np.int32),
-            np.empty(len(starts) - 1, np.int32),
-            np.empty(size, bool),
-            np.empty(size, np.int64),
-        )
-
-    def workspace(self, members: Sequence[Learner]) -> Any:
+    def workspace(self, members: Sequence[Member]) -> Any:
         size = len(members)
-        width = checks.whole_number("message_size", self.message_size(members[0]), 1)
-        return Mail(np.empty((size, width)), np.empty((size + 1, width)), self.links(size))
+        width = checks.whole_number("message_size", self.message_size(members[0].learner), 1)
+        return Mail(self.topology.links(size), np.empty((size, width)), np.empty((size + 1, width)))
 
-    def speakers(self, group: Records, seats: Records) -> Iterator[list[int]]:
-        """For each member in turn, the positions of the others that it hears at this meeting."""
+    def meet_in_python(self, group: Structs, members: Sequence[Member], seats: Structs) -> None:
+        # The posts are copies, which hearing cannot change.
+        posts = [
+            deepcopy(self.post(self._shown(each))) if each.learner.episodes else None
+            for each in members
+        ]
+        group["numbers_sent"] += sum(_count(post) for post in posts if post is not None)
         copy_fields(self._values, group)
-        return speakers_by_listener(group, seats, self.links(len(seats)))
-
-    @property
-    def is_plain(self) -> bool:
-        return type(self).post is not Sharing.post
-
-    def meet_in_python(self, group: Records, members: Sequence[Learner], seats: Records) -> None:
-        posted = [frozen(self.post(each) if each.episodes else None) for each in members]
-        posts, sizes = zip(*posted, strict=True)
-        group["numbers_sent"] += sum(sizes)
-        for listener, others in enumerate(self.speakers(group, seats)):
+        heard_by = speakers_by_listener(group, seats, self.topology.links(len(seats)))
+        for listener, others in enumerate(heard_by):
             if heard := [posts[at] for at in (listener, *others) if posts[at] is not None]:
-                self.hear(members[listener], heard)
+                self.hear(self._shown(members[listener]), heard)
 
-    # Saving.
-
-    def arguments(self) -> dict[str, Any]:
-        if (network := self._network) is None:
-            return {"graph": self.graph, "newcomers": self._newcomers}
-        nodes = [node.item() if isinstance(node, np.generic) else node for node in network.nodes]
-        nodes = [node if isinstance(node, int | str) else str(node) for node in nodes]
-        layout = [nodes, network.source, network.kind, network.by_name]
-        return {"network": layout, "newcomers": self._newcomers}
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {} if self._network is None else {"links": self._network.links}
-
-    @classmethod
-    def restored(cls, arguments: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        given = dict(arguments)
-        if "network" in given:
-            nodes, source, kind, by_name = given.pop("network")
-            network = Network.from_links(nodes, arrays["links"], source, kind)
-            given["graph"] = replace(network, by_name=by_name)
-        elif not isinstance(given["graph"], list):  # Format 1 held a matrix as lists.
-            checks.one_of("graph", given["graph"], SHAPES)
-        exchange = cls(**given)
-        exchange._network = exchange._graph if isinstance(exchange._graph, Network) else None
-        exchange._is_ready = True
-        return exchange
-
-    def migrate(self, version: int, state: dict[str, Any], seats: dict[str, Any]) -> None:
-        if version == 1:
-            state["link_loss"] = self._values["link_loss"]
-
-    def _shown(self) -> list[str]:
-        return [f"graph={self._network or self._graph!r}"]
+    def _shown(self, member: Member) -> Any:
+        """A member, as `post` and `hear` are given it."""
+        return member.learner
 
     def __repr__(self) -> str:
-        return super().__repr__().replace("(", f"({', '.join(self._shown())}, ", 1)
+        return super().__repr__().replace("(", f"(graph={self.topology!r}, ", 1)
+
+
+def meeting(post: Kernel, hear: Kernel, pool: Kernel, *parts: Kernel) -> ExchangeRule:
+    """The one compiled meeting: every member posts, and then every member hears.
+
+    Its workspace may be any tuple that begins with `Links`.
+
+    Args:
+        post: `(group, members, tables, workspace, speaker)` gives the length of the message.
+        hear: `(group, members, tables, workspace, listener)`.
+        pool: `(group, members, tables, workspace)` runs in between, for work that serves many.
+        parts: The kernels that these close over, which decide how the code is cached.
+    """
+
+    def meet(group: Struct, members: Structs, tables: Structs, workspace: Any) -> None:
+        open_links(group, members, workspace[0])
+        for speaker in range(len(members)):
+            group.numbers_sent += post(group, members, tables, workspace, speaker)
+        pool(group, members, tables, workspace)
+        for listener in range(len(members)):
+            hear(group, members, tables, workspace, listener)
+
+    rule = ExchangeRule(kernel(meet))
+    modules = [str(part.__module__) for part in (hear, *parts)]
+    meet.__qualname__ = "_".join(["meet", *modules, *(part.__name__ for part in parts)])
+    meet.__module__ = min(modules, key=lambda module: module.startswith("satisficing_rl."))
+    return rule
+
+
+@cache
+def sharing_rule(post: Kernel, hear: Kernel) -> ExchangeRule:
+    """The rule of a compiled `Sharing` exchange, from two kernels.
+
+    Args:
+        post: `(exchange, member, table, message)` writes the member's numbers into `message`.
+            If it leaves the first at −inf, the member posts nothing.
+        hear: `(exchange, member, table, heard)` is given a row for each message that reached the
+            member, its own first. It is not called if there is none.
+    """
+
+    @kernel
+    def write(group: Struct, members: Structs, tables: Structs, mail: Mail, speaker: int) -> int:
+        message = mail.posts[speaker]
+        for column in range(len(message)):
+            message[column] = -np.inf
+        post(group, members[speaker], tables[speaker], message)
+        return len(message) * (message[0] != -np.inf)
+
+    @kernel
+    def read(group: Struct, members: Structs, tables: Structs, mail: Mail, listener: int) -> None:
+        (links, posts, heard), count = mail, 0
+        for at in range(-1, find_speakers(group, members, links, listener)):
+            speaker = listener if at < 0 else links.speakers[at]
+            if posts[speaker, 0] != -np.inf:
+                for column in range(posts.shape[1]):
+                    heard[count, column] = posts[speaker, column]
+                count += 1
+        if count:
+            hear(group, members[listener], tables[listener], heard[:count])
+
+    return meeting(write, read, nothing_to_share, post, hear)
+
+
+def _count(post: Any) -> int:
+    if isinstance(post, Real) or isinstance(getattr(post, "size", None), int):
+        return getattr(post, "size", 1)
+    if isinstance(post, Mapping | list | tuple):
+        return sum(map(_count, post.values() if isinstance(post, Mapping) else post))
+    raise TypeError(f"A post holds numbers, in arrays, lists, tuples or dicts, but not {post!r}")

@@ -1,19 +1,23 @@
 """Gather a condition's chunks, in any order, into the variables of its results."""
 
+import json
 import math
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from numpy.typing import DTypeLike, NDArray
+from rich.filesize import decimal
 
 from satisficing_rl.analysis import summaries
-from satisficing_rl.analysis.netcdf import Variables
-from satisficing_rl.analysis.summaries import MAX_SCORED_RUNS, STEP_POINTS, Arrays, padded
-from satisficing_rl.experiments.machine import free_memory, in_units
+from satisficing_rl.analysis.results import Variables, labelled, merged_versions, sizes_of
+from satisficing_rl.analysis.summaries import MAX_SCORED_RUNS, STEP_POINTS, final_episodes, padded
+from satisficing_rl.experiments.capacity import free_memory
 from satisficing_rl.experiments.plan import Condition
 from satisficing_rl.experiments.point import Point
 from satisficing_rl.experiments.variables import OPEN_DIMS
+from satisficing_rl.store.files import FORMAT, FORMAT_VERSION, Arrays, Versions, to_json
 
 _WORTH_CHECKING = 2**26
 
@@ -22,6 +26,7 @@ class Collector(ABC):
     def __init__(self, condition: Condition) -> None:
         self.condition = condition
         self.variables: Variables = {}
+        self.versions: Versions = {}
         self.missing = dict.fromkeys(condition.points, condition.runs)
         self._open_dims = OPEN_DIMS if condition.settings["steps"] else ()
 
@@ -29,13 +34,34 @@ class Collector(ABC):
     def finished(self) -> bool:
         return not any(self.missing.values())
 
-    @abstractmethod
-    def add(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]:
+    def add(
+        self, point: Point, runs: range, arrays: Arrays, versions: Versions
+    ) -> tuple[range, Arrays]:
         """Take a chunk in, and return the chunk that should be stored for it."""
+        self.missing[point] -= len(runs)
+        self.versions = merged_versions([self.versions, versions])
+        return self._take(point, runs, arrays)
 
-    def room(self, point: Point, runs: range) -> Arrays | None:
-        """Where a thread may write these runs, to save copying them."""
-        return None
+    @abstractmethod
+    def _take(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]: ...
+
+    def dataset(self) -> xr.Dataset:
+        condition, settings = self.condition, self.condition.settings
+        labels = condition.swept | summaries.labels(settings, sizes_of(self.variables))
+        attributes = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "condition": condition.name,
+            "experiment": to_json({"conditions": {condition.name: settings}}),
+            "fingerprint": condition.fingerprint,
+            "versions": json.dumps(self.versions),
+            "swept": json.dumps(list(condition.swept)),
+            "seed": settings["seed"],
+            "runs": condition.runs,
+            "summaries_only": int(condition.summaries_only),
+            "final_episodes": 0 if settings["steps"] else final_episodes(condition.episodes),
+        }
+        return labelled(self.variables, labels, attributes)
 
     def _reserve(
         self, name: str, dims: tuple[str, ...], shape: tuple[int, ...], dtype: DTypeLike, pad: bool
@@ -76,7 +102,7 @@ class Collector(ABC):
         if needed > _WORTH_CHECKING and needed > (free := free_memory()):
             raise MemoryError(
                 f"A run of {self.condition.name!r} has {length:,} episodes, so the results need "
-                f"{in_units(needed)} of memory, and {in_units(free)} is free. "
+                f"{decimal(needed)} of memory, and {decimal(free)} is free. "
                 "Set summaries_only = true"
             )
         for name, values in longer.items():
@@ -97,29 +123,14 @@ class RunCollector(Collector):
             self._reserve(name, ("run", *layout.dims), shape, layout.dtype, pad=len(shapes) > 1)
         self._reserve_best_return()
 
-    def room(self, point: Point, runs: range) -> Arrays | None:
-        if self._open_dims:
-            return None
-        rows = slice(runs.start, runs.stop)
-        views = {
-            name: self._corner(name, point, it.shape, rows) for name, it in point.layout.items()
-        }
-        fit = (
-            it.flags.c_contiguous and it.dtype == point.layout[name].dtype
-            for name, it in views.items()
-        )
-        return views if all(fit) else None
-
-    def add(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]:
+    def _take(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]:
         for name, (dims, shape, _) in point.layout.items():
             if dims and dims[-1] in self._open_dims:
                 shape = *shape[:-1], arrays[name].shape[-1]
             view = self._corner(name, point, shape, slice(runs.start, runs.stop))
-            if not np.may_share_memory(view, arrays[name]):
-                view[...] = arrays[name][tuple(map(slice, view.shape))]
+            view[...] = arrays[name][tuple(map(slice, view.shape))]
             if name == "episode_length" and view.dtype.kind == "f":
                 view[view == 0] = np.nan
-        self.missing[point] -= len(runs)
         return runs, arrays
 
 
@@ -144,8 +155,7 @@ class SummaryCollector(Collector):
             self._reserve(name, dims, tuple(sizes[dim] for dim in dims), np.float64, pad=True)
         self._reserve_best_return()
 
-    def add(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]:
-        self.missing[point] -= len(runs)
+    def _take(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]:
         nodes = self._nodes[point]
         while (sibling := _sibling(runs)) in nodes:
             pair = [(runs, arrays), (sibling, nodes.pop(sibling))]
@@ -157,10 +167,6 @@ class SummaryCollector(Collector):
             for name, values in summaries.conclude(self._nodes.pop(point)).items():
                 self._corner(name, point, values.shape)[...] = values
         return runs, arrays
-
-
-def collector_for(condition: Condition) -> Collector:
-    return SummaryCollector(condition) if condition.summaries_only else RunCollector(condition)
 
 
 def _sibling(runs: range) -> range:

@@ -46,17 +46,6 @@ def world_digest(world: World) -> str:
     return hashed.hexdigest()[:16]
 
 
-def difference(stored: Any, wanted: Any, place: str) -> str | None:
-    """Say where two plain values first differ, if they do."""
-    if digest(stored) == digest(wanted):  # Unlike ==, it takes NaN for itself.
-        return None
-    if isinstance(stored, dict) and isinstance(wanted, dict):
-        for key in stored | wanted:
-            if found := difference(stored.get(key), wanted.get(key), f"{place}.{key}"):
-                return found
-    return f"{place} is {stored!r} there and {wanted!r} here"
-
-
 @cache
 def versions() -> dict[str, str]:
     found = {"satisficing-rl": __version__, "python": python_version()}

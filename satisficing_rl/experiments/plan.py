@@ -1,7 +1,11 @@
-"""An experiment checked from end to end and laid out, before any work starts."""
+"""An experiment checked from end to end, and laid out on its sweeps, before any work starts."""
 
+import itertools
+import json
+import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,49 +13,39 @@ from numpy.typing import NDArray
 
 from satisficing_rl import checks
 from satisficing_rl.analysis.summaries import EXTRA_SCORES, SCORES
-from satisficing_rl.exchanges import Exchange
-from satisficing_rl.exchanges.sharing import Sharing
-from satisficing_rl.experiments import registry, sweeps
+from satisficing_rl.exchanges.topology import as_graph
+from satisficing_rl.experiments import registry
 from satisficing_rl.experiments.identity import digest, plain
 from satisficing_rl.experiments.point import Point
-from satisficing_rl.experiments.spec import Settings, Source, key_path, located, read_experiment
+from satisficing_rl.experiments.spec import (
+    Settings,
+    Source,
+    checked_condition,
+    key_path,
+    located,
+    read_experiment,
+)
 from satisficing_rl.experiments.variables import Layout, planned_episodes
 from satisficing_rl.experiments.worlds import Worlds
-from satisficing_rl.groups.driver import Move
+from satisficing_rl.store.folder import Description
 
-_RESERVED = (
-    "condition",
-    "run",
-    "member",
-    "episode",
-    "step",
-    "evaluation",
-    "best_return",
-    *SCORES,
-    *EXTRA_SCORES,
-)
+_DIMS = ("condition", "run", "member", "episode", "step", "evaluation")
+_RESERVED = (*_DIMS, "best_return", *SCORES, *EXTRA_SCORES)
+MAX_POINTS = 10_000
+_SETTINGS = ("size", "agent", "exchange", "env", "max_episode_steps", "bins")
+_PREFIXES = {"params": "agent", "exchange_params": "exchange", "env_kwargs": "env"}
+_SECTIONS = (*_PREFIXES, "reset_options", "members", "schedule")
 
 
 @dataclass(frozen=True, eq=False)
-class Condition:
+class Condition(Description):
     """A condition, ready to run. `layout` has room for each variable of its largest point."""
 
-    name: str
-    settings: dict[str, Any]
     points: list[Point]
     swept: dict[str, NDArray[Any]]
     layout: dict[str, Layout]
-    runs: int
     episodes: int
     """Under a budget of steps, a guess."""
-    seed: int
-    summaries_only: bool
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """A hash of all that the results depend on, but for the number of runs."""
-        points = [point.fingerprint for point in self.points]
-        return digest([self.settings | {"runs": None}, list(self.swept), points])
 
     @property
     def grid_shape(self) -> tuple[int, ...]:
@@ -60,17 +54,17 @@ class Condition:
 
 def plan(source: Source) -> list[Condition]:
     """Lay out every condition, or raise a ValueError that names the first mistake."""
-    experiment = read_experiment(source)
-    worlds = Worlds(experiment.file)
-    conditions = [_condition(*each, worlds) for each in experiment.conditions.items()]
-    _check_record(experiment.conditions, conditions)
+    given, file = read_experiment(source)
+    worlds = Worlds(file)
+    conditions = [_condition(*each, worlds) for each in given.items()]
+    _check_record(given, conditions)
     return conditions
 
 
 def _condition(name: str, given: Settings, worlds: Worlds) -> Condition:
     points: list[Point] = []
-    given = _with_graphs_resolved(given, worlds)
-    for index, label, settings in sweeps.grid(name, given):
+    given = _with_graphs_read(given)
+    for index, label, settings in _grid(name, given):
         point = Point(key_path("conditions", name), label, settings, worlds, len(points), index)
         for taken in point.layout.keys() & _RESERVED:
             raise ValueError(f"{point.where}: cannot record {taken}, which results use themselves")
@@ -81,38 +75,28 @@ def _condition(name: str, given: Settings, worlds: Worlds) -> Condition:
     variables = dict.fromkeys(variable for point in points for variable in point.layout)
     layout = {variable: _widest(variable, points) for variable in variables}
     dims = {dim for each in layout.values() for dim in each.dims}
-    swept = sweeps.coordinates(given["sweep"], {*_RESERVED, *layout, *dims})
+    swept = _coordinates(given.sweep, {*_RESERVED, *layout, *dims})
     record = list(dict.fromkeys(each for point in points for each in point.record))
-    settings = plain(_with_defaults(given) | {"record": record})
-    numbers = (
-        given["runs"],
-        planned_episodes(points[0].controls),
-        given["seed"],
-        given["summaries_only"],
-    )
-    return Condition(name, settings, points, swept, layout, *numbers)
+    settings = plain(_with_defaults(given.as_table()) | {"record": record})
+    fingerprint = digest([settings | {"runs": None}, [*swept], [it.fingerprint for it in points]])
+    described = name, settings, fingerprint, given.runs, given.summaries_only
+    return Condition(*described, points, swept, layout, planned_episodes(points[0].controls))
 
 
-def _with_graphs_resolved(given: Settings, worlds: Worlds) -> Settings:
-    """Turn objects such as networkx graphs into the exchange's own, which can be described."""
-    exchange = given["exchange"]
-    kind = registry.named_exchanges().get(exchange) if isinstance(exchange, str) else exchange
-    if not (isinstance(kind, type) and issubclass(kind, Exchange)):
-        kind = Sharing
+def _with_graphs_read(given: Settings) -> Settings:
+    """Turn networkx graphs and sparse matrices into networks, which can be described."""
 
-    def resolved(key: str, value: Any) -> Any:
+    def read(key: str, value: Any) -> Any:
         is_object = type(value).__module__.startswith(("networkx.", "scipy."))
         with located(key):
-            return kind.resolve({key: value}, worlds.folder)[key] if is_object else value
+            return as_graph(value) if is_object and key.rpartition(".")[2] == "graph" else value
 
-    params = {key: resolved(key, value) for key, value in given["exchange_params"].items()}
+    params = {key: read(key, value) for key, value in given.exchange_params.items()}
     sweep = {
-        key: [resolved(key.rpartition(".")[2], each) for each in values]
-        if isinstance(values, list)
-        else values
-        for key, values in given["sweep"].items()
+        key: [read(key, each) for each in values] if isinstance(values, list) else values
+        for key, values in given.sweep.items()
     }
-    return given | {"exchange_params": params, "sweep": sweep}
+    return given.model_copy(update={"exchange_params": params, "sweep": sweep})
 
 
 def _widest(variable: str, points: list[Point]) -> Layout:
@@ -125,16 +109,14 @@ def _widest(variable: str, points: list[Point]) -> Layout:
         )
     shapes = {each.shape for each in layouts}
     gaps = len(shapes) > 1 or len(layouts) < len(points)
-    gaps |= variable == "episode_length" and any(
-        not isinstance(event, Move) for point in points for event in point.events
-    )
+    gaps |= variable == "episode_length" and any(point.comes_and_goes for point in points)
     # Gaps are NaN rather than 0, so that a plain mean is right.
     dtype = np.dtype(layouts[0].dtype)
     dtype = np.dtype(np.float64) if gaps and dtype.kind in "iu" else dtype
     return Layout(layouts[0].dims, tuple(map(max, zip(*shapes, strict=True))), dtype)
 
 
-def _with_defaults(condition: Settings) -> Settings:
+def _with_defaults(condition: dict[str, Any]) -> dict[str, Any]:
     """Spell out the parameters of the condition's agent and exchange, unless they are swept."""
     sweep, filled = condition["sweep"], dict(condition)
     for key, table, look_up in (
@@ -153,9 +135,87 @@ def _with_defaults(condition: Settings) -> Settings:
 
 def _check_record(given: dict[str, Settings], conditions: list[Condition]) -> None:
     """A shared `record` may name what only some conditions have, but not what none has."""
-    asked = {name: settings["record"] or () for name, settings in given.items()}
+    asked = {name: settings.record or () for name, settings in given.items()}
     for name, variables in asked.items():
         for variable in variables:
             points = (p for each in conditions if variable in asked[each.name] for p in each.points)
             with located(key_path("conditions", name, "record")):
                 checks.one_of("variable", variable, {n: 0 for p in points for n in p.recordable})
+
+
+def _grid(name: str, condition: Settings) -> Iterator[tuple[tuple[int, ...], str, Settings]]:
+    """Yield each point's index, its label, and the condition with its values put in."""
+    sweep = condition.sweep
+    for key, values in sweep.items():
+        with located(key_path("conditions", name, "sweep")):
+            _check_axis(key, values)
+    if (count := math.prod(map(len, sweep.values()))) > MAX_POINTS:
+        raise ValueError(
+            f"{key_path('conditions', name, 'sweep')}: {count:,} points is over the limit of "
+            f"{MAX_POINTS:,}. Sweep fewer values, or split the experiment"
+        )
+    for index in itertools.product(*(range(len(values)) for values in sweep.values())):
+        chosen = {key: sweep[key][position] for key, position in zip(sweep, index, strict=True)}
+        point = condition.as_table()
+        for key, value in chosen.items():
+            with located(key_path("conditions", name, "sweep", key)):
+                point = _replaced(point, key.split("."), value)
+        label = ", ".join(f"{key} = {_label(value)}" for key, value in chosen.items())
+        yield index, label, checked_condition(name, point)
+
+
+def _coordinates(sweep: dict[str, list[Any]], taken: Collection[str]) -> dict[str, NDArray[Any]]:
+    """Name each swept dimension by its key's last word, or at more length if that is taken."""
+    last_words = [key.rpartition(".")[2] for key in sweep]
+    named = {}
+    for (key, values), word in zip(sweep.items(), last_words, strict=True):
+        if key != word and (word in (*taken, *_SETTINGS) or last_words.count(word) > 1):
+            word = "_".join(_PREFIXES.get(part, part) for part in key.split("."))
+        numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+        named[word] = np.array(plain(values) if numeric else list(map(_label, values)))
+    return named
+
+
+def _check_axis(key: str, values: Any) -> None:
+    first, *rest = key.split(".")
+    if key in ("seed", "params.seed"):
+        raise ValueError("Cannot sweep the seed: every run has its own already. Raise runs instead")
+    if not rest and first not in _SETTINGS:
+        sections = [f"{section}.{first}" for section in _PREFIXES]
+        raise ValueError(
+            f"Cannot sweep {key!r}. Sweep one of {', '.join(_SETTINGS)}, "
+            f"or a parameter with its table: {', '.join(sections)}"
+        )
+    if rest:
+        checks.one_of("table", first, _SECTIONS)
+    if not isinstance(values, list) or not values:
+        raise ValueError(f"{key} must be a list of one or more values, not {values!r}")
+    seen = set()
+    for value in values:
+        label = value if isinstance(value, Real) else _label(value)
+        if label in seen:
+            raise ValueError(f"{key} has the value {label} twice")
+        seen.add(label)
+
+
+def _label(value: Any) -> str:
+    described = plain(value)
+    if isinstance(described, dict) and isinstance(described.get("generator"), str):
+        arguments = (f"{name}={each}" for name, each in described.items() if name != "generator")
+        return f"{described['generator']}({', '.join(arguments)})"
+    if isinstance(described, dict) and list(described) == ["path"]:
+        return str(described["path"])
+    return described if isinstance(described, str) else json.dumps(described, ensure_ascii=False)
+
+
+def _replaced(table: Any, path: list[str], value: Any) -> Any:
+    """A copy of nested dicts and lists, with the entry at `path` set to `value`."""
+    if not path:
+        return value
+    key, *rest = path
+    if isinstance(table, dict):
+        return table | {key: _replaced(table.get(key) or {}, rest, value)}
+    if not isinstance(table, list):
+        raise ValueError(f"{table!r} has no entry {key!r}")
+    position = int(checks.one_of("position", key, map(str, range(len(table)))))
+    return [*table[:position], _replaced(table[position], rest, value), *table[position + 1 :]]

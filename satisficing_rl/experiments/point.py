@@ -1,32 +1,45 @@
-"""One point of a condition's sweep: a checked plan for a group, which can make any of its runs."""
+"""One point of a condition's sweep: a checked plan for a group, which builds any of its runs."""
 
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from functools import lru_cache
-from threading import Event
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import numpy as np
 
 from satisficing_rl import __version__
-from satisficing_rl.agents import Agent
-from satisficing_rl.analysis.summaries import CURVES, Arrays, Scoring, padded, stacked
-from satisficing_rl.engine.loop import LOCKSTEP
-from satisficing_rl.experiments import registry, runs, variables
+from satisficing_rl.analysis.summaries import Scoring
+from satisficing_rl.envs.reader import spaces_of
+from satisficing_rl.experiments import registry, variables
 from satisficing_rl.experiments.identity import digest, holds_code
-from satisficing_rl.experiments.recipes import exchange_maker, read_members
-from satisficing_rl.experiments.sample import Sample, sample_of
-from satisficing_rl.experiments.schedule import check_schedule
+from satisficing_rl.experiments.recipes import check_schedule, exchange_maker, read_members
 from satisficing_rl.experiments.spec import Settings, located
 from satisficing_rl.experiments.variables import Layout
 from satisficing_rl.experiments.worlds import Worlds
-from satisficing_rl.groups.driver import Controls, Move
-from satisficing_rl.groups.history import ELAPSED
-from satisficing_rl.groups.rollouts import check_predicts
+from satisficing_rl.members.member import Member
+from satisficing_rl.members.tabular import TabularMember
+from satisficing_rl.play.batch import Phase, phases_of, tasks_if_compiled
+from satisficing_rl.play.driver import Controls, Move
+from satisficing_rl.play.roster import Roster
+from satisficing_rl.play.stepped import check_players
 
-BATCH_BYTES = 2**21
-"""How much the runs that are packed together may hold, so that they stay in the CPU's cache."""
 CACHED_SAMPLES = 4
+
+
+class Cast(NamedTuple):
+    """What one run starts from. The roster's exchange is ready, and nobody is seated yet.
+
+    Attributes:
+        members: Everyone who ever takes part: the founders, then the newcomers.
+        envs: For each of them, its environment in each phase of the schedule.
+    """
+
+    roster: Roster
+    members: list[Member]
+    envs: list[tuple[Any, ...]]
 
 
 class Point:
@@ -50,78 +63,49 @@ class Point:
     ) -> None:
         self.where = f"{key} (at {label})" if label else key
         self.number, self.index = number, index  # Its place in the sweep.
-        self.seed, self.summaries_only = settings["seed"], settings["summaries_only"]
-        self.max_episode_steps, self.reset_options = (
-            settings["max_episode_steps"],
-            settings["reset_options"],
-        )
+        self.seed, self.summaries_only = settings.seed, settings.summaries_only
+        self.limits = settings.max_episode_steps, settings.reset_options
         self.release, self._token = __version__, uuid4().int
         self.recipes, self.founders, self.events = read_members(key, settings, worlds)
         self.make_exchange = exchange_maker(key, settings, worlds.folder)
+        self.moves = [event.episode for event in self.events if isinstance(event, Move)]
+        self.comes_and_goes = len(self.moves) < len(self.events)
 
-        kinds = list({id(recipe): recipe for recipe in self.recipes}.values())
+        kinds = dict.fromkeys(self.recipes)
         envs = {env for recipe in kinds for env in recipe.envs}
         parts = [(each.agent, each.params, [env.digest for env in each.envs]) for each in kinds]
-        self.fingerprint = digest([self.make_exchange, parts, settings["callback"]])
+        self.fingerprint = digest([self.make_exchange, parts, settings.callback])
+        self.is_drawn = any(env.drawn_for for env in envs)
+        classes = getattr(self.make_exchange, "func", None), *(each.agent for each in kinds)
         self.has_users_code = (
-            holds_code(settings)
+            holds_code(settings.as_table())
             or any(env.is_foreign for env in envs)
-            or any(
-                code and not registry.is_from(code, "satisficing_rl")
-                for code in (
-                    getattr(self.make_exchange, "func", None),
-                    *(each.agent for each in kinds),
-                )
-            )
+            or not all(registry.is_from(each, "satisficing_rl") for each in filter(None, classes))
         )
-
         with located(self.where):
             self.controls = Controls(
-                **{each.name: settings[each.name] for each in fields(Controls)}
+                **{it.name: getattr(settings, it.name) for it in fields(Controls)}
             )
-            group, batch, _ = sample(self)
-            check_schedule(
-                self.events,
-                self.founders,
-                settings["episodes"] or settings["steps"],
-                group.protocol,
-            )
-            for learner in dict.fromkeys(group.learners) if self.controls.evaluate_every else ():
-                check_predicts(learner)
-        self.compiled = batch is not None
-        self.state_bytes = sum(
-            each._table.nbytes for each in group.learners if isinstance(each, Agent)
+            roster, phases = sample(self)
+            budget = self.controls.episodes or self.controls.steps or 0
+            check_schedule(self.events, self.founders, budget, roster.exchange)
+            for member in dict.fromkeys(roster.members) if self.controls.evaluate_every else ():
+                member.check_predicts()
+        self.compiled = phases is not None
+        self.state_bytes = (2 if self.events else 1) * sum(  # Joining and leaving copy the tables.
+            each.values.nbytes + (each.tables.rows.nbytes if isinstance(each, TabularMember) else 0)
+            for each in roster.members
         )
-        if batch is not None:
-            self.state_bytes = max(self.state_bytes, batch.tables.nbytes) + batch.members.nbytes
-        self.state_bytes *= 2 if self.events else 1  # Joining and leaving copy the tables.
 
-        asked = settings["record"]
-        self.recordable = variables.recordable(group, asked or ())
-        if self.summaries_only:
-            wanted = {*CURVES, *(asked or ())}
-        elif asked is None:
-            comes_and_goes = any(not isinstance(event, Move) for event in self.events)
-            wanted = variables.recorded_by_default(
-                group, comes_and_goes, "graph" in settings["exchange_params"]
-            )
-        else:
-            wanted = set(asked)
-        wanted |= variables.always_recorded(self.recordable, self.controls)
+        self.recordable = variables.recordable(roster, settings.record or ())
+        wanted = variables.wanted(roster, settings, self.comes_and_goes)
         self.record = tuple(each for each in self.recordable if each in wanted)
-        self.layout = variables.layouts(group, self.controls, self.record)
-        self.logged = variables.to_log(group, self.record)
-        self._plays_singly = (
-            self.controls.may_end_early or ELAPSED in self.record or group.protocol.is_drawn
-        )
-
-        rows = self.layout["episode_return"].shape[0]  # The members of one body share one.
-        best = np.array([recipe.envs[0].best_return for recipe in self.recipes[:rows]])
+        self.layout = variables.layouts(roster, self.controls, self.record)
+        self.logged = variables.to_log(roster, self.record)
+        best = np.array([recipe.envs[0].best_return for recipe in self.recipes[: roster.bodies]])
         self.scoring = Scoring(
-            best, self.controls.steps, self.controls.may_end_early, settings["aspiration"]
+            best, self.controls.steps, self.controls.may_end_early, settings.aspiration
         )
-        self.is_drawn = any(env.drawn_for for env in envs)
-        self.moves = [event.episode for event in self.events if isinstance(event, Move)]
 
     @property
     def run_bytes(self) -> int:
@@ -138,42 +122,52 @@ class Point:
         dims, shape, dtype = self.layout["episode_return"]
         self.layout["best_return"] = Layout(dims[: 1 + by_episode], shape[: 1 + by_episode], dtype)
 
-    def run(
-        self,
-        numbers: range,
-        cancel: Event | None = None,
-        out: Arrays | None = None,
-        threads: int = 1,
-    ) -> Arrays:
-        """Make the runs with these numbers. Run i depends only on the seed and i.
+    def seeds(self, runs: Sequence[int], count: int, dtype: type = np.uint64, *key: int) -> Any:
+        """For each run, so many seeds. With no `key`, the group's and then each member's."""
+        sequences = (np.random.SeedSequence(self.seed, spawn_key=(run, *key)) for run in runs)
+        return np.array([sequence.generate_state(count, dtype) for sequence in sequences])
 
-        A very large group is shared among `threads`.
-        """
-        if self.controls.steps:
-            made = [
-                runs.play(self, sample(self), numbers[at : at + 1], cancel, {}, threads)
-                for at in range(len(numbers))
-            ]
-            return {
-                n: stacked([each[n] for each in made]).astype(v.dtype, copy=False)
-                for n, v in self.layout.items()
-            }
-        if out is None:
-            out = {n: np.empty((len(numbers), *v.shape), v.dtype) for n, v in self.layout.items()}
-        size = 1
-        if self.compiled and not self._plays_singly:
-            scratch = (8 * len(self.logged) + 4 * ("episode_length" not in out)) * self.effort
-            size = max(BATCH_BYTES // (self.state_bytes + scratch), 1)
-            size -= size % LOCKSTEP if size > LOCKSTEP else 0  # So that no lane stays empty.
-        for first in range(0, len(numbers), size):
-            part = {name: values[first : first + size] for name, values in out.items()}
-            made_now = runs.play(
-                self, sample(self), numbers[first : first + size], cancel, part, threads
-            )
-            for name, room in part.items():
-                if not np.may_share_memory(room, values := made_now[name]):
-                    room[...] = padded(values, room.shape, room.dtype)
-        return out
+    def world_seeds(self, run: int) -> list[int]:
+        """The seed of a run's world, of each member's, and of the global generators."""
+        return (self.seeds([run], 2 + len(self.recipes), np.uint32, 0)[0] >> 1).tolist()
+
+    def envs(self, seeds: list[int], shared: dict[Any, Any] | None) -> list[tuple[Any, ...]]:
+        """Each seat's environments. With `shared`, which keeps them, equal ones are one object."""
+        found = []
+        for seat, recipe in enumerate(self.recipes):
+            made = {} if shared is None else shared
+            keys = [(each, each.seed(seeds, seat) * bool(each.drawn_for)) for each in recipe.envs]
+            for key in keys:
+                if key not in made:
+                    made[key] = key[0].make(key[0].seed(seeds, seat))
+            found.append(tuple(made[key] for key in keys))
+        return found
+
+    def roster(self, seed: int, founders: Sequence[Member], game: Any = None) -> Roster:
+        """An empty roster, whose exchange is ready for everyone who will take part."""
+        roster = Roster([], self.make_exchange and self.make_exchange(), game=game, seed=seed)
+        roster.exchange.found(founders, len(self.recipes), seed, None)
+        return roster
+
+    def build(self, run: int | None) -> Cast:
+        """The one way to make a run. With None, one agent stands for all that share its recipe."""
+        size, players = len(self.recipes), self.recipes[0].envs[0].players
+        seed, *seeds = self.seeds([run or 0], 1 + size)[0].tolist()
+        world_seeds = [0] * (2 + size) if run is None else self.world_seeds(run)
+        envs = self.envs(world_seeds, {} if players or run is None else None)
+        built: dict[Any, Member] = {}
+        keys = self.recipes if run is None else range(size)
+        for seat, (key, recipe) in enumerate(zip(keys, self.recipes, strict=True)):
+            if key not in built:
+                for env in envs[seat]:
+                    for space in spaces_of(env, players[seat] if players else None):
+                        with suppress(NotImplementedError):
+                            space.seed(seeds[seat] >> 33)
+                built[key] = recipe.build(envs[seat][0], seeds[seat])
+                built[key].resets.seed = recipe.envs[0].seed(world_seeds, seat)
+        members = [built[key] for key in keys]
+        game = envs[0][0] if players else None
+        return Cast(self.roster(seed, members[: self.founders], game), members, envs)
 
     def __hash__(self) -> int:
         return hash(self._token)
@@ -183,11 +177,25 @@ class Point:
 
 
 @lru_cache(maxsize=CACHED_SAMPLES)
-def sample(point: Point) -> Sample:
-    """It is built once for all a point's chunks, without keeping a whole sweep's worlds."""
+def sample(point: Point) -> tuple[Roster, list[Phase] | None]:
+    """A checked roster of everyone who ever takes part, and its phases if it plays compiled.
+
+    It is built once for all a point's chunks, without keeping a whole sweep's worlds.
+    """
     if point.release != __version__:
         raise ValueError(
             f"A worker has satisficing-rl {__version__}, but the experiment was started with "
             f"{point.release}. Install the same release on every machine"
         )
-    return sample_of(point)
+    roster, members, envs = point.build(None)
+    roster.seat(members, list(point.recipes[0].envs[0].players))
+    roster.exchange.admit(members, roster.seats["seat"])
+    if roster.game is not None:
+        check_players(roster, roster.game)
+        return roster, None
+    for member, own in dict(zip(members, envs, strict=True)).items():
+        member.check_env()
+        if any(spaces_of(env) != spaces_of(own[0]) for env in own):
+            raise ValueError("An event's env_kwargs must leave the world's spaces as they are")
+    tasks = tasks_if_compiled(roster, [env for own in envs for env in own], *point.limits)
+    return roster, phases_of(tasks, len(members)) if tasks else None

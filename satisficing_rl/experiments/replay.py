@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from satisficing_rl.analysis.summaries import EXTRA_SCORES, SCORES, Arrays, padded
+from satisficing_rl.analysis.summaries import EXTRA_SCORES, SCORES, padded
 from satisficing_rl.experiments.point import Point
-from satisficing_rl.groups.history import ELAPSED
+from satisficing_rl.play.history import ELAPSED
+from satisficing_rl.store.files import Arrays
 
 _CLOCKS = (ELAPSED, "seconds")
 

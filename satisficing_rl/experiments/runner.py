@@ -1,24 +1,24 @@
 """Run an experiment: find what is already done, compute the rest, and label the results."""
 
+import json
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, wait
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import xarray as xr
+
 from satisficing_rl.analysis.results import Results
-from satisficing_rl.analysis.summaries import Arrays
-from satisficing_rl.experiments import capacity
-from satisficing_rl.experiments.chunks import Backlog, Outcome, Task
-from satisficing_rl.experiments.ledger import Ledger
-from satisficing_rl.experiments.machine import cores_to_use
-from satisficing_rl.experiments.plan import plan
-from satisficing_rl.experiments.point import sample
-from satisficing_rl.experiments.progress import Advance, show_progress
+from satisficing_rl.experiments import capacity, identity, replay
+from satisficing_rl.experiments.collectors import Collector, RunCollector, SummaryCollector
+from satisficing_rl.experiments.plan import Condition, plan
+from satisficing_rl.experiments.point import Point, sample
+from satisficing_rl.experiments.runs import Chunk, Outcome
 from satisficing_rl.experiments.spec import Source
-from satisficing_rl.experiments.store import Store
-from satisficing_rl.experiments.workers import Pending, Workers, connect, outcome_of, start_workers
+from satisficing_rl.experiments.workers import Backlog, Workers, connect, start_workers
+from satisficing_rl.progress import Bar
+from satisficing_rl.store.files import Arrays
+from satisficing_rl.store.folder import DifferentExperiment, Store
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -52,94 +52,135 @@ def run(
     """
     if workers is not None and scheduler is not None:
         raise ValueError("Give workers or a scheduler, not both: a cluster has its own workers")
-    cores = cores_to_use(workers)
     with ExitStack() as stack:
         stack.callback(sample.cache_clear)
         conditions = plan(experiment)
-        folder = None if out is None else Store(Path(out), conditions)
-        cores = capacity.cores_that_fit(
-            conditions, cores, workers is None, folder.path if folder else None
-        )
-        client = connect(scheduler, stack)
-        if folder:
+        cores = capacity.cores_that_fit(conditions, workers)
+        client, folder = connect(scheduler, stack), None
+        if out is not None:
+            capacity.check_folder(
+                folder := Store(Path(out), conditions, identity.installation()), conditions
+            )
             stack.enter_context(folder.claimed())
-        stack.enter_context(_saying_how_to_continue(folder))
-        ledger = Ledger(conditions, folder)
-        pools = _start_pools(ledger, cores, client, stack)
+        try:
+            work = _Work(conditions, folder)
+            work.finish(cores, client, progress, stack)
+        except (KeyboardInterrupt, OSError) as error:
+            error.add_note(
+                f"Finished runs are kept in {folder.path}. Run the same command again to continue."
+                if folder
+                else "To keep finished runs, and continue from them, give a folder as out."
+            )
+            raise
+        return Results({condition.name: work.datasets[condition.name] for condition in conditions})
 
-        total = sum(condition.runs * len(condition.points) for condition in conditions)
-        stored = total - sum(len(runs) for _, _, runs in ledger.gaps)
-        effort = sum(point.effort * len(runs) for _, point, runs in ledger.gaps)
-        advance = stack.enter_context(
-            show_progress(progress, total, stored, len(ledger.to_replay), effort)
-        )
+
+class _Work:
+    """What is done and what is left. It starts from whatever the folder already holds.
+
+    Attributes:
+        gaps: The runs that are still to do.
+        to_replay: For each point whose stored runs may be stale, one that must be made again.
+        datasets: The finished conditions.
+    """
+
+    def __init__(self, conditions: list[Condition], folder: Store | None) -> None:
+        self.gaps: list[tuple[Point, range]] = []
+        self.to_replay: dict[Point, replay.StoredRun] = {}
+        self.datasets: dict[str, xr.Dataset] = {}
+        self._collectors: dict[Point, Collector] = {}
+        self._folder, self._total = folder, sum(it.runs * len(it.points) for it in conditions)
+        for condition in conditions:
+            self._restore(condition)
+        self.gaps = [(point, runs) for point, runs in self.gaps if runs]
+        self._done = self._total - sum(len(runs) for _, runs in self.gaps)
+        self._share_done = 0.0
+
+    def finish(self, cores: int, client: Any, progress: bool | None, stack: ExitStack) -> None:
+        bar = Bar(progress, self._total, "runs", lambda: (self._done, self._share_done))
+        stack.callback(bar.close)
+        if self._done:
+            bar.say(f"Found {self._done:,} of {self._total:,} runs already finished.")
+        if count := len(self.to_replay):
+            bar.say(f"Making {count:,} of them again, to check that the code still gives them.")
+        again = [
+            (point, range(run.number, run.number + 1)) for point, run in self.to_replay.items()
+        ]
+        pools: dict[bool, Workers] = {}
+        for compiled in (True, False):
+            if own := [each for each in again + self.gaps if each[0].compiled == compiled]:
+                count = min(cores, sum(len(runs) for _, runs in own))
+                pools[compiled] = start_workers(count, [point for point, _ in own], client, stack)
+                chunks = (Chunk(*each) for each in again if each[0].compiled == compiled)
+                for chunk, outcome in pools[compiled].computed(chunks):
+                    self._check_replay(chunk, outcome)
+        if self._folder:
+            self._folder.mend_manifest()
+        for collector in dict.fromkeys(self._collectors.values()):
+            self._close_if_finished(collector)  # It may have been stopped just short of its end.
+
+        effort = sum(point.effort * len(runs) for point, runs in self.gaps)
         for compiled, pool in pools.items():
-            _replay(ledger, compiled, pool)
-        ledger.accept_stored()
-        for compiled, pool in pools.items():
-            backlog = Backlog([gap for gap in ledger.gaps if gap[1].compiled == compiled], cores)
-            _work_through(backlog, pool, ledger, advance)
-        return Results(
-            {condition.name: ledger.datasets[condition.name] for condition in conditions}
-        )
+            backlog = Backlog([gap for gap in self.gaps if gap[0].compiled == compiled], cores)
+            for chunk, outcome in pool.computed(backlog.chunks(pool.count)):
+                backlog.timed(chunk, outcome)
+                self._add(chunk, outcome)
+                self._share_done += chunk.point.effort * len(chunk.runs) / effort
+                bar.poll()
 
+    def _add(self, chunk: Chunk, outcome: Outcome) -> None:
+        collector, point = self._collectors[chunk.point], chunk.point
+        kept = collector.add(point, chunk.runs, outcome.arrays, outcome.versions)
+        if self._folder:
+            self._folder.save_chunk(collector.condition, point.number, *kept, collector.versions)
+        self._done += len(chunk.runs)
+        self._close_if_finished(collector)
 
-def _start_pools(ledger: Ledger, cores: int, client: Any, stack: ExitStack) -> dict[bool, Workers]:
-    """Workers for the compiled runs and for the stepped ones, if there are any to make."""
-    work = [(point, len(runs)) for _, point, runs in ledger.gaps]
-    work += [(point, 1) for point in ledger.to_replay]
-    pools = {}
-    for compiled in (True, False):
-        if own := [(point, runs) for point, runs in work if point.compiled == compiled]:
-            count = min(cores, sum(runs for _, runs in own))
-            pool = start_workers(count, [point for point, _ in own], client)
-            pools[compiled] = stack.enter_context(closing(pool))
-    return pools
+    def _close_if_finished(self, collector: Collector) -> None:
+        if collector.finished:
+            self.datasets[collector.condition.name] = dataset = collector.dataset()
+            if self._folder:
+                self._folder.save_results(collector.condition, dataset)
 
+    def _restore(self, condition: Condition) -> None:
+        earlier = self._folder.finished_results(condition) if self._folder else None
+        stored = range(0 if earlier is None else earlier.attrs["runs"])
+        if earlier is not None:
+            for point in condition.points:
+                self._may_reuse(point, stored, replay.arrays_of(earlier, point))
+            if len(stored) == condition.runs:
+                self.datasets[condition.name] = earlier
+                return
+        collector = (SummaryCollector if condition.summaries_only else RunCollector)(condition)
+        for point in condition.points:
+            self._collectors[point], start = collector, 0
+            if earlier is not None and not condition.summaries_only:
+                versions, start = json.loads(earlier.attrs["versions"]), stored.stop
+                collector.add(point, stored, replay.arrays_of(earlier, point), versions)
+            chunks = self._folder.chunks(condition, point.number, start) if self._folder else ()
+            for runs, arrays, versions in chunks:
+                if self._may_reuse(point, runs, arrays):
+                    collector.add(point, runs, arrays, versions)
+                    self.gaps.append((point, range(start, runs.start)))
+                    start = runs.stop
+            self.gaps.append((point, range(start, condition.runs)))
 
-def _replay(ledger: Ledger, compiled: bool, pool: Workers) -> None:
-    tasks = [
-        Task(point, range(run.number, run.number + 1))
-        for point, run in ledger.to_replay.items()
-        if point.compiled == compiled
-    ]
-    for task, outcome in _computed(iter(tasks), pool, lambda task: None):
-        ledger.check_replay(task, outcome)
+    def _may_reuse(self, point: Point, runs: range, arrays: Arrays) -> bool:
+        """Whether a fingerprint vouches for these runs, or a replay can. This books the replay."""
+        assert self._folder
+        is_vouched_for = self._folder.has_same_installation and not point.has_users_code
+        if is_vouched_for or point in self.to_replay:
+            return True
+        if run := replay.telling_run(point, runs, arrays):
+            self.to_replay[point] = run
+        return run is not None
 
-
-def _work_through(backlog: Backlog, pool: Workers, ledger: Ledger, advance: Advance) -> None:
-    tasks = iter(lambda: backlog.take(pool.count()) if backlog else None, None)
-    for task, outcome in _computed(tasks, pool, ledger.room):
-        backlog.timed(task, outcome)
-        ledger.add(task, outcome)
-        advance(len(task.runs), len(task.runs) * task.point.effort)
-
-
-def _computed(
-    tasks: Iterator[Task], pool: Workers, room: Callable[[Task], Arrays | None]
-) -> Iterator[tuple[Task, Outcome]]:
-    """Yield each task as it is finished. One is taken only when a worker is nearly ready for it."""
-    pending: dict[Pending, Task] = {}
-    while True:
-        while len(pending) < pool.chunks_each * pool.count() and (task := next(tasks, None)):
-            pending[pool.submit(task, room(task))] = task
-        if not pending:
-            return
-        done = wait(pending, timeout=0.5, return_when=FIRST_COMPLETED).done
-        # Finished work is stored before a failure is raised.
-        for future in sorted(done, key=lambda each: each.cancelled() or bool(each.exception())):
-            task = pending.pop(future)
-            yield task, outcome_of(future, task)
-
-
-@contextmanager
-def _saying_how_to_continue(folder: Store | None) -> Iterator[None]:
-    try:
-        yield
-    except (KeyboardInterrupt, OSError) as error:
-        error.add_note(
-            f"Finished runs are kept in {folder.path}. Run the same command again to continue."
-            if folder
-            else "To keep finished runs, and continue from them, give a folder as out."
-        )
-        raise
+    def _check_replay(self, chunk: Chunk, outcome: Outcome) -> None:
+        assert self._folder
+        if name := self.to_replay.pop(chunk.point).first_difference(outcome.arrays):
+            raise DifferentExperiment.in_folder(
+                self._folder.path,
+                f"run {chunk.runs[0]} of {chunk.point.where} now gives another {name}. Some code "
+                "or a value that it reads has changed, or it depends on more than its seed, such "
+                "as a clock or an unseeded generator",
+            )

@@ -1,238 +1,196 @@
-"""Making a point's runs: their seeds, worlds and members, handed to the driver."""
+"""Computing a chunk: some runs of one point, handed to the driver."""
 
+import threading
+import time
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, suppress
-from functools import partial
-from threading import Event
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from satisficing_rl import global_random
-from satisficing_rl.agents.learner import Learner
-from satisficing_rl.agents.spaces import spaces_of
-from satisficing_rl.analysis.summaries import Arrays
+from satisficing_rl.analysis import summaries
+from satisficing_rl.analysis.summaries import MAX_SCORED_RUNS, padded, stacked
+from satisficing_rl.engine.loop import LOCKSTEP
 from satisficing_rl.engine.streams import seed_streams
-from satisficing_rl.exchanges.plain import as_exchange
-from satisficing_rl.experiments import variables
-from satisficing_rl.experiments.sample import Sample, Stage, exchange_for
-from satisficing_rl.experiments.seeds import run_seeds, world_seed, world_seeds_of
-from satisficing_rl.experiments.worlds import EnvRecipe
-from satisficing_rl.groups import driver, training
-from satisficing_rl.groups.copies import Copies
-from satisficing_rl.groups.group import Group
-from satisficing_rl.groups.history import ELAPSED, Log
-from satisficing_rl.groups.homes import check_fit, home_of, numbered
-from satisficing_rl.groups.shared_world import SharedWorldRun
-from satisficing_rl.groups.stepped import SteppedRun
+from satisficing_rl.experiments import identity, variables
+from satisficing_rl.experiments.point import CACHED_SAMPLES, Point, sample
+from satisficing_rl.play import driver
+from satisficing_rl.play.batch import Batch, phases_of, tasks_if_compiled
+from satisficing_rl.play.history import ELAPSED
+from satisficing_rl.play.stepped import stepped_run
+from satisficing_rl.store.files import Arrays, Versions
 
-if TYPE_CHECKING:
-    from satisficing_rl.experiments.point import Point
+BATCH_BYTES = 2**21
+"""How much the runs that are packed together may hold, so that they stay in the CPU's cache."""
 
 
-def play(
-    point: "Point", sample: Sample, numbers: range, cancel: Event | None, room: Arrays, threads: int
-) -> Arrays:
-    """Play these runs, which are just one unless they are compiled and end together.
+class Outcome(NamedTuple):
+    """A chunk's arrays, how long they took, and the packages of the worker that made them."""
 
-    Returns and lengths are written straight into `room`, where it has a place for them.
-    """
+    arrays: Arrays
+    seconds: float
+    versions: Versions
 
-    def poll(_: int) -> None:
-        if cancel is not None and cancel.is_set():
+
+@dataclass(frozen=True)
+class Chunk:
+    """Run i depends only on the seed and i. A very large group is shared among `threads`."""
+
+    point: Point
+    runs: range
+    threads: int = 1
+
+    def compute(self, stop: threading.Event | None = None) -> Outcome:
+        point, began = self.point, time.perf_counter()
+        record = partial(self._record, stop=stop)
+        if point.summaries_only:
+            arrays = summaries.summarise_in_batches(
+                self.runs, record, point.run_bytes, point.scoring, MAX_SCORED_RUNS
+            )
+        else:
+            arrays = record(self.runs)
+        return Outcome(arrays, time.perf_counter() - began, identity.versions())
+
+    def _record(self, runs: range, stop: threading.Event | None) -> Arrays:
+        point, size = self.point, _runs_at_once(self.point)
+        play = partial(_play, point, stop=stop, threads=self.threads)
+        may_draw = point.compiled and point.has_users_code
+        before = may_draw and global_random.compiled_position()
+        parts = [play(runs[at : at + size]) for at in range(0, len(runs), size)]
+        if may_draw and global_random.compiled_position() != before:
+            parts = []  # A kernel drew from `np.random`, which runs played together would share.
+            for run in runs:
+                seed = np.random.default_rng([point.seed, run]).integers(2**31)
+                with global_random.seeded(int(seed)):
+                    parts.append(play(range(run, run + 1)))
+        return {name: stacked([part[name] for part in parts]) for name in point.layout}
+
+
+def _runs_at_once(point: Point) -> int:
+    topology = sample(point)[0].topology
+    has_own_graph = topology and topology.is_random
+    if (
+        not point.compiled
+        or point.controls.may_end_early
+        or ELAPSED in point.record
+        or has_own_graph
+    ):
+        return 1
+    size = max(BATCH_BYTES // (point.state_bytes + 8 * len(point.logged) * point.effort), 1)
+    return size - size % LOCKSTEP if size > LOCKSTEP else size  # So that no lane stays empty.
+
+
+def _play(point: Point, runs: range, stop: threading.Event | None, threads: int) -> Arrays:
+    def poll() -> None:
+        if stop is not None and stop.is_set():
             raise CancelledError
 
-    group, into = sample.group, None
-    if room and not point.controls.may_end_early:
-        returns = room["episode_return"]
-        into = (
-            returns,
-            room["episode_length"]
-            if "episode_length" in room
-            else np.empty(returns.shape, np.int32),
-        )
-    gaps = any(not isinstance(event, driver.Move) for event in point.events)
-    log = training.log_for(
-        group, len(numbers), point.controls.episodes, point.logged, gaps=gaps, into=into
-    )
-    log.run = numbers[0]
-    seeds = run_seeds(point, numbers, 1 + len(group), np.uint64)
+    everyone = sample(point)[0]
+    log = everyone.log(len(runs), point.controls.episodes, point.logged, point.comes_and_goes)
+    log.run = runs[0]
     train = partial(driver.train, log=log, controls=point.controls, poll=poll, events=point.events)
     finals = {
-        n: np.full((len(numbers), *each.shape), np.nan)
-        for n, each in point.layout.items()
-        if n.startswith("final_") and n not in point.record
+        name: np.full((len(runs), *each.shape), np.nan)
+        for name, each in point.layout.items()
+        if name.startswith("final_") and name not in point.record
     }
-
-    if sample.batch is None:
-        if ELAPSED in point.record:
-            _warm_up(point, group)
-        state, exchange, best = _play_stepped(point, numbers[0], seeds[0].tolist(), train, finals)
+    if point.compiled:
+        state, topology, best = _play_compiled(point, runs, train, finals, threads)
     else:
-        state, exchange, best = _play_compiled(
-            point, sample, numbers, seeds, train, finals, threads
-        )
+        if ELAPSED in point.record:
+            _warm_up(point)
+        state, topology, best = _play_stepped(point, runs[0], train, finals)
 
-    arrays = (
-        variables.from_log(log, group, point.layout)
-        | finals
-        | {"numbers_sent": state["numbers_sent"]}
-    )
-    if set(point.record) - arrays.keys() - {"tables"}:
-        described = exchange.describe_members(len(group))
-        arrays |= {name: np.tile(values, (len(numbers), 1)) for name, values in described.items()}
-    if "best_return" in point.layout:
-        if best is None:
-            best = np.array(
-                [[[env.best_return for env in recipe.envs] for recipe in point.recipes]]
-                * len(numbers)
-            )
-        stage = np.searchsorted(point.moves, range(log.played), "right")
-        arrays["best_return"] = best[
-            :, : log.shape[1], stage if point.layout["best_return"].dims[1:] else 0
-        ]
+    arrays = variables.from_log(log, everyone, point.layout) | finals
+    arrays["numbers_sent"] = state["numbers_sent"]
+    if topology and "degree" in point.record:
+        arrays["degree"] = np.tile(topology.degrees(len(point.recipes)), (len(runs), 1))
+    if layout := point.layout.get("best_return"):
+        phase = np.searchsorted(point.moves, range(log.played), "right") if layout.dims[1:] else 0
+        arrays["best_return"] = best[:, : everyone.bodies, phase]
     if point.controls.may_end_early and "episode_length" in arrays:
-        arrays["episode_length"] = np.where(
-            np.isnan(arrays["episode_return"]), np.nan, arrays["episode_length"]
+        played = ~np.isnan(arrays["episode_return"])
+        arrays["episode_length"] = np.where(played, arrays["episode_length"], np.nan)
+    return {
+        name: padded(
+            arrays[name], arrays[name].shape if point.controls.steps else (len(runs), *shape), dtype
         )
-    return arrays
+        for name, (_, shape, dtype) in point.layout.items()
+    }
 
 
 def _play_compiled(
-    point: "Point",
-    sample: Sample,
-    numbers: range,
-    seeds: Any,
-    train: Any,
-    finals: Arrays,
-    threads: int,
+    point: Point, runs: range, train: Any, finals: Arrays, threads: int
 ) -> tuple[Any, ...]:
-    group, original, stages = sample
-    assert original is not None
-    envs = best = None
+    (roster, phases), seeds = sample(point), point.seeds(runs, 1 + len(point.recipes))
+    envs: list[Any] = [None] * len(runs)
     if point.is_drawn:
-        envs, stages, best = _draw_worlds(point, group, numbers)
-    exchange = (
-        as_exchange(exchange_for(point, seeds[0, 0].item()))
-        if group.protocol.is_drawn and numbers[0]  # The sample has the first run's graph.
-        else group.protocol
-    )
-    batch = Copies(original, len(numbers), stages, exchange)
+        made: dict[Any, Any] = {}
+        envs = [point.envs(point.world_seeds(run), made) for run in runs]
+        flat = [env for of_run in envs for own in of_run for env in own]
+        tasks = tasks_if_compiled(roster, flat, *point.limits)
+        phases = phases_of(tasks, len(runs), len(point.recipes)) if tasks else None
+    if phases is None:
+        raise ValueError("env gave a table of outcomes before, but now something else")
+    own = roster
+    if roster.topology and roster.topology.is_random and runs[0]:  # The sample has the first graph.
+        own = point.roster(seeds[0, 0].item(), roster.members)
+    batch = Batch(roster, phases, len(runs), own.exchange)
     batch.threads = threads
     seed_streams(batch.groups, seeds[:, 0])
     seed_streams(batch.waiting, seeds[:, 1:])
-    is_users = {
-        key: not recipe.starts_alike for key, recipe in {id(r): r for r in point.recipes}.items()
-    }
-    for seat, recipe in enumerate(point.recipes) if any(is_users.values()) else ():
-        if is_users[id(recipe)]:
-            own = (
-                [each[seat] for each in envs] if envs else [group.learners[seat].env] * len(numbers)
-            )
-            batch.replace(seat, list(map(recipe.build, own, seeds[:, 1 + seat].tolist())))
+    users = {recipe for recipe in set(point.recipes) if not recipe.starts_alike}
+    for seat, recipe in enumerate(point.recipes) if users else ():
+        if recipe in users:
+            firsts = [each[seat][0] if each else roster.members[seat].env for each in envs]
+            batch.replace(seat, list(map(recipe.build, firsts, seeds[:, 1 + seat].tolist())))
     batch.join(point.founders)
     train(batch)
     for name, final in finals.items():
         table = name.removeprefix("final_")
-        final[np.arange(len(seeds))[:, None], batch.members["seat"]] = batch.tables[table]
-        final[:, [table not in variables.tables_of(each) for each in group.learners]] = np.nan
-    return batch.groups, exchange, best
-
-
-def _draw_worlds(
-    point: "Point", group: Group, numbers: range
-) -> tuple[Any, list[Stage], np.ndarray]:
-    """Each run's first environments, the stages, and the best return by run, seat and stage."""
-    made: dict[tuple[EnvRecipe, int], tuple[Any, Any, float]] = {}
-    found = []
-    for world_seeds in world_seeds_of(point, numbers):
-        for seat, recipe in enumerate(point.recipes):
-            for each in recipe.envs:
-                key = each, world_seed(each, world_seeds, seat) if each.drawn_for else 0
-                if key not in made:
-                    env = each.make(key[1])
-                    if (home := home_of(env, point.max_episode_steps)) is None:
-                        raise ValueError(f"env gave a table of outcomes before, but now {env}")
-                    check_fit(group.learners[seat], home)
-                    made[key] = env, home, each.best_return_in(env)
-                found.append(made[key])
-    envs, homes, best = zip(*found, strict=True)
-    shape = len(numbers), len(group), -1
-    distinct, positions = numbered(homes)
-    stages = [(distinct, stage) for stage in np.moveaxis(positions.reshape(shape), -1, 0)]
-    firsts = envs[:: len(stages)]
-    return (
-        [firsts[at : at + len(group)] for at in range(0, len(firsts), len(group))],
-        stages,
-        np.reshape(best, shape),
-    )
+        final[np.arange(len(runs))[:, None], batch.members["seat"]] = batch.tables[table]
+        final[:, [table not in variables.tables_of(each) for each in roster.members]] = np.nan
+    return batch.groups, own.topology, _best_returns(point, envs)
 
 
 def _play_stepped(
-    point: "Point", number: int, seeds: list[int], train: Any, finals: Arrays
+    point: Point, run: int, train: Any, finals: Arrays, limit: int | None = None
 ) -> tuple[Any, ...]:
-    (world_seeds,) = world_seeds_of(point, [number])
-    with global_random.seeded(world_seeds[-1]), ExitStack() as stack:
-        learners, envs = _build(point, seeds[1:], world_seeds, stack)
-        best = None
-        if point.is_drawn:
-            best = np.array(
-                [
-                    [
-                        [
-                            each.best_return_in(env)
-                            for each, env in zip(recipe.envs, own, strict=True)
-                        ]
-                        for recipe, own in zip(point.recipes, envs, strict=True)
-                    ]
-                ]
-            )
-        game = envs[0][0] if point.recipes[0].envs[0].players else None
-        group = Group(
-            learners[: point.founders], exchange_for(point, seeds[0]), seed=seeds[0], env=game
-        )
-        settings = group, point.max_episode_steps, point.reset_options
-        stages = list(zip(*envs, strict=True))[1:]
-        train(
-            SteppedRun(*settings, learners[point.founders :], stages)
-            if game is None
-            else SharedWorldRun(*settings)
-        )
-    for seat in group.seats if finals else ():
-        for name, table in variables.tables_of(learners[seat]).items():
+    with global_random.seeded(point.world_seeds(run)[-1]), ExitStack() as stack:
+        roster, members, envs = point.build(run)
+        for each in (*{id(env): env for own in envs for env in own}.values(), *members):
+            stack.callback(each.close)
+        best, (usual_limit, options) = _best_returns(point, [envs]), point.limits
+        roster.admit(members[: point.founders], list(point.recipes[0].envs[0].players))
+        later = members[point.founders :], list(zip(*envs, strict=True))[1:]
+        train(stepped_run(roster, limit or usual_limit, options, *later))
+    for seat in roster.seats["seat"] if finals else ():
+        for name, table in variables.tables_of(members[seat]).items():
             finals[f"final_{name}"][0, seat][tuple(map(slice, table.shape))] = table
-    return group.state, group.protocol, best
+    return roster.state, roster.topology, best
 
 
-def _build(
-    point: "Point", seeds: list[int], world_seeds: list[int], stack: ExitStack
-) -> tuple[list[Learner], list[list[Any]]]:
-    """One run's members, and each one's environment in each stage. `stack` closes them all."""
-    learners, envs = [], []
-    made: dict[EnvRecipe, Any] = {}
-    for seat, (recipe, seed) in enumerate(zip(point.recipes, seeds, strict=True)):
-        made = made if recipe.envs[0].players else {}  # Only players share their environment.
-        for each in recipe.envs:
-            if each not in made:
-                made[each] = each.make(world_seed(each, world_seeds, seat))
-                stack.callback(made[each].close)
-        envs.append([made[each] for each in recipe.envs])
-        for env in envs[-1]:
-            for space in spaces_of(
-                env, env.possible_agents[seat] if recipe.envs[0].players else None
-            ):
-                with suppress(NotImplementedError):
-                    space.seed(seed >> 33)
-        learners.append(recipe.build(envs[-1][0], seed))
-        stack.callback(learners[-1].close)
-        learners[-1].resets.seed = world_seed(recipe.envs[0], world_seeds, seat)
-    return learners, envs
+def _best_returns(point: Point, envs: list[Any]) -> np.ndarray | None:
+    """By run, seat and phase, if they are recorded. `envs` are needed for worlds that are drawn."""
+    if "best_return" not in point.layout:
+        return None
+    best = np.tile(
+        [[it.best_return for it in each.envs] for each in point.recipes], (len(envs), 1, 1)
+    )
+    solved: dict[int, float] = {}
+    for run, seat, phase in np.ndindex(best.shape) if point.is_drawn else ():
+        if id(env := envs[run][seat][phase]) not in solved:
+            solved[id(env)] = point.recipes[seat].envs[phase].best_return_in(env)
+        best[run, seat, phase] = solved[id(env)]
+    return best
 
 
-def _warm_up(point: "Point", sample: Group) -> None:
+@lru_cache(CACHED_SAMPLES)
+def _warm_up(point: Point) -> None:
     """Compiling and first-use imports happen once in a process, and are not to be timed."""
-    if not sample.state["episodes"]:
-        sample.state["episodes"] = 1
-        log = Log((1, 1 if sample.protocol.one_body else len(sample), len(sample)), 3)
-        train = partial(driver.train, log=log, controls=driver.Controls(3), poll=lambda _: None)
-        _play_stepped(point, 0, [0] * (1 + len(sample)), lambda run: train(run.cut_to(100)), {})
+    log = sample(point)[0].log(1, 3, ())
+    train = partial(driver.train, log=log, controls=driver.Controls(3), poll=lambda: None)
+    _play_stepped(point, 0, train, {}, limit=100)

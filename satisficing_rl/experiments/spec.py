@@ -3,15 +3,13 @@
 import os
 import tomllib
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict
+from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
 
 from satisficing_rl import checks
 
@@ -19,28 +17,19 @@ MAX_GROUP_SIZE = 1_000_000
 _LARGEST = 2**63 - 1  # NetCDF's largest integer
 
 Source = Mapping[str, Any] | str | os.PathLike[str]
-Settings = dict[str, Any]
-"""A condition's own keys, over the experiment's shared settings, over the defaults."""
 
 
-def _whole(low: int, high: int = _LARGEST) -> BeforeValidator:
-    def check(value: Any) -> int:
+def _checked(check: Callable[..., Any], *limits: int) -> BeforeValidator:
+    def validate(value: Any) -> Any:
         # TOML reads 1e6 as a float.
         exact = int(value) if isinstance(value, float) and value.is_integer() else value
         try:
-            checks.whole_number("it", exact, low)
-            return checks.whole_number("it", exact, low, high)
+            check("it", exact, *limits[:1])
+            return check("it", exact, *limits)
         except TypeError as error:
             raise ValueError(str(error)) from None
 
-    return BeforeValidator(check)
-
-
-def _number(value: Any) -> float:
-    try:
-        return checks.number("it", value)
-    except TypeError as error:
-        raise ValueError(str(error)) from None
+    return BeforeValidator(validate)
 
 
 def _function(value: Any) -> Any:
@@ -49,123 +38,109 @@ def _function(value: Any) -> Any:
     return value
 
 
-Count = Annotated[int, _whole(1)]
-Size = Annotated[int, _whole(1, MAX_GROUP_SIZE)]
-Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
-_closed = with_config(ConfigDict(extra="forbid"))
+Whole = Annotated[int, _checked(checks.whole_number, 0, _LARGEST)]
+Count = Annotated[int, _checked(checks.whole_number, 1, _LARGEST)]
+Size = Annotated[int, _checked(checks.whole_number, 1, MAX_GROUP_SIZE)]
+_ONE_OR_MORE = BeforeValidator(lambda one: [one] if isinstance(one, str | int) else one)
 
 
-@_closed
-class _Member(TypedDict, total=False):
-    agent: Any
-    count: Size
-    params: dict[str, Any]
-    env_kwargs: dict[str, Any]
+class MemberSettings(BaseModel, extra="forbid"):
+    agent: Any = None
+    count: Size = 1
+    params: dict[str, Any] = {}
+    env_kwargs: dict[str, Any] = {}
 
 
-@_closed
-class _Event(TypedDict, total=False):
-    episode: Annotated[int, _whole(0)]
-    leave: Any
-    env_kwargs: dict[str, Any]
-    members: Annotated[
-        list[Any], BeforeValidator(lambda one: [one] if isinstance(one, int) else one)
-    ]
-    join: Annotated[_Member, BeforeValidator(lambda member: {} if member is True else member)]
+class EventSettings(BaseModel, extra="forbid"):
+    episode: Whole = 0
+    leave: Any = None
+    join: Annotated[MemberSettings | None, BeforeValidator(lambda it: {} if it is True else it)] = (
+        None
+    )
+    env_kwargs: dict[str, Any] = {}
+    members: Annotated[list[Any], _ONE_OR_MORE] | None = None
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        keys = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        if "episode" not in keys or len(keys & {"leave", "join", "env_kwargs"}) != 1:
+            raise ValueError("an event needs an episode, and either leave or join or env_kwargs")
+        if "members" in keys and "env_kwargs" not in keys:
+            raise ValueError("members says whose env_kwargs change, so it needs env_kwargs")
+        return self
 
 
-@_closed
-class _Shared(TypedDict, total=False):
-    env: Any
-    env_kwargs: dict[str, Any]
-    bins: Any
-    reset_options: dict[str, Any] | None
-    episodes: Count | None
-    steps: Count | None
-    evaluate_every: Count | None
-    evaluate_episodes: Count
-    callback: Annotated[Any, BeforeValidator(_function)]
-    callback_every: Count
-    aspiration: Annotated[float, BeforeValidator(_number)] | None
-    runs: Count
-    seed: Annotated[int, _whole(0)]
-    max_episode_steps: Count | None
-    record: Names | None
-    summaries_only: bool
-    sweep: dict[str, Any]
+class _Shared(BaseModel, extra="forbid"):
+    env: Any = None
+    env_kwargs: dict[str, Any] = {}
+    bins: Any = None
+    action_bins: Count | None = None
+    reset_options: dict[str, Any] | None = None
+    episodes: Count | None = 1000
+    steps: Count | None = None
+    evaluate_every: Count | None = None
+    evaluate_episodes: Count = 10
+    callback: Annotated[Any, BeforeValidator(_function)] = None
+    callback_every: Count = 1
+    aspiration: Annotated[float, _checked(checks.number)] | None = None
+    runs: Count = 100
+    seed: Whole = 0
+    max_episode_steps: Count | None = None
+    summaries_only: bool = False
+    record: Annotated[list[str], _ONE_OR_MORE] | None = None
+    sweep: dict[str, Any] = {}
 
 
-@_closed
-class _Condition(_Shared, total=False):
-    agent: Any
-    params: dict[str, Any]
-    size: Size
-    members: list[_Member]
-    exchange: Any
-    exchange_params: dict[str, Any]
-    schedule: list[_Event]
+class Settings(_Shared):
+    """A condition's own keys, over the experiment's shared ones, over the defaults."""
+
+    agent: Any = None
+    params: dict[str, Any] = {}
+    size: Size = 1
+    members: list[MemberSettings] = []
+    exchange: Any = "none"
+    exchange_params: dict[str, Any] = {}
+    schedule: list[EventSettings] = []
+
+    def as_table(self) -> dict[str, Any]:
+        """Every key. Members and events have just the keys that they were given."""
+        return {key: _as_given(value) for key, value in self}
 
 
-@_closed
-class _Experiment(_Shared, total=False):
-    conditions: dict[str, _Condition]
+class _Experiment(_Shared):
+    conditions: dict[str, Settings] = {}
 
 
-_DEFAULTS: Settings = {
-    "env": None,
-    "env_kwargs": {},
-    "bins": None,
-    "reset_options": None,
-    "episodes": 1000,
-    "steps": None,
-    "evaluate_every": None,
-    "evaluate_episodes": 10,
-    "callback": None,
-    "callback_every": 1,
-    "aspiration": None,
-    "runs": 100,
-    "seed": 0,
-    "max_episode_steps": None,
-    "summaries_only": False,
-    "record": None,
-    "sweep": {},
-    "agent": None,
-    "params": {},
-    "size": 1,
-    "members": [],
-    "exchange": "none",
-    "exchange_params": {},
-    "schedule": [],
-}
-_EXPERIMENT, _CONDITION = TypeAdapter(_Experiment), TypeAdapter(_Condition)
 _TABLE = "a table of keys and values"
-_EXPECTED = {"dict_type": _TABLE, "list_type": "a list", "string_type": "text"}
+_EXPECTED = {
+    "dict_type": _TABLE,
+    "model_type": _TABLE,
+    "list_type": "a list",
+    "string_type": "text",
+}
 _EXPECTED |= dict.fromkeys(["bool_type", "bool_parsing"], "true or false")
 
 
-@dataclass(frozen=True)
-class Experiment:
-    conditions: dict[str, Settings]
-    file: Path | None
+def read_experiment(source: Source) -> tuple[dict[str, Settings], Path | None]:
+    """Check an experiment's keys, and hand the shared settings down to each condition.
 
-
-def read_experiment(source: Source) -> Experiment:
-    """Check an experiment's keys, and hand the shared settings down to each condition."""
+    Gives the conditions, and the file if there is one.
+    """
     if not isinstance(source, Mapping | str | os.PathLike):
         raise TypeError(f"An experiment is a dict or the path of a TOML file, not {source!r}")
     file = None if isinstance(source, Mapping) else Path(source)
-    given = _validated(_EXPERIMENT, _read_toml(file) if file else source, ())
-    if not (conditions := given.pop("conditions", None)):
+    given = _validated(_Experiment, _read_toml(file) if file else source, ())
+    if not (conditions := given.conditions):
         raise ValueError('The experiment has no conditions. Add [conditions.NAME] agent = "grc"')
     for name in conditions:
         if not name.strip() or any(unicodedata.category(each) in ("Cc", "Cs") for each in name):
             raise ValueError(f"A condition's name must be one line of text, not {name!r}")
-    return Experiment({name: _inherit(given, own) for name, own in conditions.items()}, file)
+    return {name: _inherit(given, own) for name, own in conditions.items()}, file
 
 
-def checked_condition(name: str, condition: Settings) -> Settings:
+def checked_condition(name: str, condition: dict[str, Any]) -> Settings:
     """Check a condition again, after a sweep has changed it."""
-    return _validated(_CONDITION, condition, ("conditions", name))
+    return _validated(Settings, condition, ("conditions", name))
 
 
 def key_path(*parts: str | int) -> str:
@@ -200,19 +175,22 @@ def _read_toml(file: Path) -> dict[str, Any]:
         raise ValueError(f"{file} is not valid TOML: {error}") from None
 
 
-def _inherit(shared: Settings, own: Settings) -> Settings:
-    condition = _DEFAULTS | shared | own
+def _as_given(value: Any) -> Any:
+    """Pydantic's own dump would also take apart a user's dataclass among the `params`."""
+    if isinstance(value, _Shared | MemberSettings | EventSettings):
+        return {key: _as_given(it) for key, it in value if key in value.model_fields_set}
+    return list(map(_as_given, value)) if type(value) is list else value
+
+
+def _inherit(shared: _Shared, own: Settings) -> Settings:
+    tables = _as_given(own), _as_given(shared), {"episodes": _Shared().episodes}
+    given = {key: getattr(own if key in tables[0] else shared, key) for key in _Shared.model_fields}
     # The nearest table that gives a budget decides its kind.
-    budgets = (
-        {key: each.get(key) for key in ("episodes", "steps")} for each in (own, shared, _DEFAULTS)
-    )
-    condition |= next(budget for budget in budgets if any(budget.values()))
-    if shared.get("env") in (None, condition["env"]):
-        condition["env_kwargs"] = shared.get("env_kwargs", {}) | own.get("env_kwargs", {})
-    else:
-        condition["env_kwargs"] = own.get("env_kwargs", {})
-    condition["sweep"] = _dotted(shared.get("sweep", {})) | _dotted(own.get("sweep", {}))
-    return condition
+    budgets = ({key: table.get(key) for key in ("episodes", "steps")} for table in tables)
+    given |= next(budget for budget in budgets if any(budget.values()))
+    inherited = shared.env_kwargs if shared.env in (None, given["env"]) else {}
+    given["env_kwargs"] = inherited | own.env_kwargs
+    return own.model_copy(update=given | {"sweep": _dotted(shared.sweep) | _dotted(own.sweep)})
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -228,9 +206,9 @@ def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _validated(schema: TypeAdapter[Any], given: Any, prefix: tuple[str, ...]) -> dict[str, Any]:
+def _validated(schema: type[BaseModel], given: Any, prefix: tuple[str, ...]) -> Any:
     try:
-        return schema.validate_python(given)
+        return schema.model_validate(given)
     except ValidationError as errors:
         error = errors.errors()[0]
     place = (*prefix, *error["loc"])
@@ -246,10 +224,10 @@ def _validated(schema: TypeAdapter[Any], given: Any, prefix: tuple[str, ...]) ->
 
 
 def _refuse_key(table: tuple[str | int, ...], key: str) -> None:
-    if not table and key in _DEFAULTS:
+    if not table and key in Settings.model_fields:
         raise ValueError(f"{key} belongs in a condition: put it under [conditions.NAME]")
-    schema: type = _Condition if table else _Experiment
+    schema: type[BaseModel] = Settings if table else _Experiment
     if len(table) > 2:
-        schema = _Event if table[-2] == "schedule" else _Member
+        schema = EventSettings if table[-2] == "schedule" else MemberSettings
     with located(key_path(*table) or "At the top of the experiment"):
-        checks.one_of("key", key, schema.__annotations__)
+        checks.one_of("key", key, schema.model_fields)

@@ -1,151 +1,138 @@
-"""The calling thread, other threads, processes and Dask, each behind the same methods."""
+"""Cutting the runs that are still to do into chunks, and computing those on an executor."""
 
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import (
+    FIRST_COMPLETED,
     BrokenExecutor,
     CancelledError,
-    Executor,
     Future,
     ThreadPoolExecutor,
+    wait,
 )
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import loky
 import psutil
 
-from satisficing_rl.analysis.summaries import Arrays
-from satisficing_rl.experiments.chunks import Outcome, Task
-from satisficing_rl.experiments.parcels import Packer
+from satisficing_rl.analysis import summaries
+from satisficing_rl.experiments.packing import Packer
 from satisficing_rl.experiments.point import Point
+from satisficing_rl.experiments.runs import Chunk, Outcome
 
-Pending = Future[Outcome]
+CHUNK_BYTES = 2**25
+"""The most that a chunk records, unless one run is larger."""
 
-
-class Workers(ABC):
-    chunks_each = 2
-    """So that no worker waits while the calling thread stores a result."""
-
-    @abstractmethod
-    def count(self) -> int:
-        """How many chunks can be computed at once."""
-
-    @abstractmethod
-    def submit(self, task: Task, out: Arrays | None) -> Pending:
-        """Start a chunk. Workers that share this process's memory write it into `out`."""
-
-    @abstractmethod
-    def close(self) -> None:
-        """Abandon whatever they are doing."""
+# Until one has been timed, a compiled chunk has at most so many episodes and bytes of tables.
+_FIRST_EFFORT, _FIRST_STATE_BYTES = 2**17, 2**21
+_SECONDS = (0.01, 0.2, 10.0)  # a chunk's shortest, first and longest duration
 
 
-class _CallingThread(Workers):
-    """Only here can Ctrl-C and a debugger reach Python code that is stuck."""
+class Backlog:
+    """Hands out chunks, sized by how long earlier ones took. No result depends on their size.
 
-    chunks_each = 1
+    Chunks lengthen as the work goes on, so a long experiment makes few files and an interruption
+    loses little of it. They shorten at the end, so that the workers finish together.
+    """
 
-    def count(self) -> int:
-        return 1
+    def __init__(self, gaps: Iterable[tuple[Point, range]], cores: int = 1) -> None:
+        self._gaps = deque(gaps)
+        self._runs_left = sum(len(runs) for _, runs in self._gaps)
+        self._threads = max(cores // max(self._runs_left, 1), 1)  # Spare cores share a large group.
+        self._seconds_per_run: dict[Point, float] = {}
+        self._bytes_per_run: dict[Point, int] = {}
+        self._began = time.monotonic()
 
-    def submit(self, task: Task, out: Arrays | None) -> Pending:
-        done = Pending()
-        try:
-            done.set_result(task.compute(None, out))
-        except Exception as error:
-            done.set_exception(error)
-        return done
+    def chunks(self, workers: Callable[[], int]) -> Iterator[Chunk]:
+        while self._gaps:
+            yield self._take(workers())
 
-    def close(self) -> None:
-        pass
+    def timed(self, chunk: Chunk, outcome: Outcome) -> None:
+        size = sum(each.nbytes for each in outcome.arrays.values())
+        self._bytes_per_run[chunk.point] = size // len(chunk.runs) + 1
+        self._seconds_per_run[chunk.point] = max(outcome.seconds, 1e-6) / len(chunk.runs)
 
+    def _take(self, workers: int) -> Chunk:
+        point, gap = self._gaps.popleft()
+        size = min(self._good_size(point, workers), len(gap))
+        if not point.summaries_only:
+            size = min(size, CHUNK_BYTES // self._bytes_per_run.get(point, point.run_bytes))
+        runs = summaries.aligned(gap.start, max(size, 1))
+        if rest := range(runs.stop, gap.stop):
+            self._gaps.appendleft((point, rest))
+        self._runs_left -= len(runs)
+        return Chunk(point, runs, self._threads)
 
-class _Threads(Workers):
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._executor = ThreadPoolExecutor(count, "satisficing-rl")
-        self._stop = threading.Event()
-
-    def count(self) -> int:
-        return self._count
-
-    def submit(self, task: Task, out: Arrays | None) -> Pending:
-        return self._executor.submit(task.compute, self._stop, out)
-
-    def close(self) -> None:
-        self._stop.set()
-        # A thread that is compiling cannot be stopped, and Ctrl-C must not wait for it.
-        self._executor.shutdown(wait=False, cancel_futures=True)
-
-
-class _Processes(Workers):
-    def __init__(self, count: int) -> None:
-        # Unlike multiprocessing, loky needs no `if __name__` guard, and can send a class that
-        # was defined in a notebook.
-        self._count, self._packer = count, Packer()
-        self._executor = loky.ProcessPoolExecutor(
-            count, initializer=_follow, initargs=(os.getpid(),)
-        )
-
-    def count(self) -> int:
-        return self._count
-
-    def submit(self, task: Task, out: Arrays | None) -> Pending:
-        try:
-            return self._executor.submit(self._packer.pack(task).compute)
-        except BrokenExecutor as error:
-            raise _death(task) from error
-
-    def close(self) -> None:
-        self._executor.shutdown(kill_workers=True)
+    def _good_size(self, point: Point, workers: int) -> int:
+        fair_share = self._runs_left // (2 * workers)
+        if point not in self._seconds_per_run:
+            if not point.compiled or point.controls.steps:
+                return 1
+            guess = min(_FIRST_EFFORT // point.effort, _FIRST_STATE_BYTES // point.state_bytes)
+            return min(guess, fair_share)
+        shortest, first, longest = _SECONDS
+        per_run = self._seconds_per_run[point]
+        seconds = min(max((time.monotonic() - self._began) / 20, first), longest)
+        return int(min(seconds / per_run, max(fair_share, shortest / per_run)))
 
 
-class _Cluster(Workers):
-    def __init__(self, client: Any) -> None:
-        self._client, self._packer = client, Packer()
-        self._executor: Executor = client.get_executor(pure=False)
-        self._count, self._counted = 0, -1e9
+@dataclass(frozen=True)
+class Workers:
+    """`count` says how many chunks they can compute at once, which on a cluster may change."""
 
-    def count(self) -> int:
-        # Workers come and go, as under a batch queue. With none yet, tasks wait for the first.
-        if time.monotonic() - self._counted > 1:
-            self._count, self._counted = sum(self._client.nthreads().values()), time.monotonic()
-        return max(self._count, 1)
+    submit: Callable[[Chunk], Future[Outcome]]
+    count: Callable[[], int]
 
-    def submit(self, task: Task, out: Arrays | None) -> Pending:
-        return self._executor.submit(self._packer.pack(task).compute)
+    def computed(self, chunks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Outcome]]:
+        """Yield each chunk as it is finished. One is taken only when a worker is nearly ready."""
+        pending: dict[Future[Outcome], Chunk] = {}
+        while True:
+            # Two for each, so that no worker waits while this thread stores a result.
+            while len(pending) < 2 * self.count() and (chunk := next(chunks, None)):
+                with _located(chunk):
+                    pending[future := self.submit(chunk)] = chunk
+                if future.done():
+                    break
+            if not pending:
+                return
+            done = wait(pending, timeout=0.5, return_when=FIRST_COMPLETED).done
+            # Finished work is stored before a failure is raised.
+            for future in sorted(done, key=lambda each: each.cancelled() or bool(each.exception())):
+                with _located(chunk := pending.pop(future)):
+                    outcome = future.result()
+                yield chunk, outcome
 
-    def close(self) -> None:
-        self._executor.shutdown(wait=False)
 
-
-def start_workers(count: int, points: list[Point], client: Any) -> Workers:
-    """Workers for points that are all compiled, or all stepped."""
+def start_workers(count: int, points: list[Point], client: Any, stack: ExitStack) -> Workers:
+    """Workers for points that are all compiled, or all stepped. `stack` abandons their work."""
     if client is not None:
-        return _Cluster(client)
-    if points[0].compiled:  # Compiled runs release the GIL, so threads serve them.
-        calls_python = any(point.controls.callback for point in points)
-        return _CallingThread() if count == 1 and calls_python else _Threads(count)
-    may_have_children = not multiprocessing.current_process().daemon  # A `Pool` worker may not.
-    return _Processes(count) if count > 1 and may_have_children else _CallingThread()
-
-
-def outcome_of(future: Pending, task: Task) -> Outcome:
-    """A finished chunk, or an error that says where it failed."""
-    try:
-        return future.result()
-    except CancelledError:
-        raise ConnectionError("The Dask scheduler went away, or cancelled the work") from None
-    except Exception as error:
-        # By name, since Dask may not be installed.
-        if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
-            raise _death(task) from error
-        error.add_note(f"In {task.point.where}, in runs {task.runs[0]} to {task.runs[-1]}.")
-        raise
+        cluster, pack = client.get_executor(pure=False), Packer().pack
+        stack.callback(cluster.shutdown, wait=False)
+        # It is asked once a second. With no workers yet, chunks wait for the first.
+        threads = lru_cache(1)(lambda second: max(sum(client.nthreads().values()), 1))
+        return Workers(lambda it: cluster.submit(pack(it)), lambda: threads(int(time.monotonic())))
+    if points[0].compiled and (count > 1 or not any(each.controls.callback for each in points)):
+        # Compiled runs release the GIL, so threads serve them.
+        pool, stop = ThreadPoolExecutor(count, "satisficing-rl"), threading.Event()
+        # A thread that is compiling cannot be stopped, and Ctrl-C must not wait for it.
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+        stack.callback(stop.set)
+        return Workers(lambda chunk: pool.submit(chunk.compute, stop), lambda: count)
+    if count == 1 or multiprocessing.current_process().daemon:  # A `Pool` worker has no children.
+        return Workers(_compute_now, lambda: 1)
+    # Unlike multiprocessing, loky needs no `if __name__` guard, and can send a notebook's class.
+    processes = loky.ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),))
+    stack.callback(processes.shutdown, kill_workers=True)
+    pack = Packer().pack
+    return Workers(lambda chunk: processes.submit(pack(chunk)), lambda: count)
 
 
 def connect(scheduler: Any, stack: ExitStack) -> Any:
@@ -166,11 +153,30 @@ def connect(scheduler: Any, stack: ExitStack) -> Any:
         raise ConnectionError(f"No Dask scheduler answers at {scheduler}: {error}") from None
 
 
-def _death(task: Task) -> ChildProcessError:
-    return ChildProcessError(
-        f"A worker died while it ran {task.point.where}. It may have run out of memory or of time, "
-        "or code in it may have crashed. Try fewer workers, or workers=1 to see a crash"
-    )
+def _compute_now(chunk: Chunk) -> Future[Outcome]:
+    """Only in the calling thread can Ctrl-C and a debugger reach Python code that is stuck."""
+    done: Future[Outcome] = Future()
+    done.set_result(chunk.compute())
+    return done
+
+
+@contextmanager
+def _located(chunk: Chunk) -> Iterator[None]:
+    """Say where an error arose."""
+    try:
+        yield
+    except CancelledError:
+        raise ConnectionError("The Dask scheduler went away, or cancelled the work") from None
+    except Exception as error:
+        # By name, since Dask may not be installed.
+        if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+            raise ChildProcessError(
+                f"A worker died while it ran {chunk.point.where}. It may have run out of memory or "
+                "of time, or code in it may have crashed. Try fewer workers, or workers=1 to see a "
+                "crash"
+            ) from error
+        error.add_note(f"In {chunk.point.where}, in runs {chunk.runs[0]} to {chunk.runs[-1]}.")
+        raise
 
 
 def _follow(parent_id: int) -> None:

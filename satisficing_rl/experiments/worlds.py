@@ -12,12 +12,11 @@ from typing import Any
 import gymnasium as gym
 
 from satisficing_rl import global_random
-from satisficing_rl.agents.spaces import spaces_of
 from satisficing_rl.envs import binning, catalog, maps, solver
-from satisficing_rl.envs.tabular import table_of
+from satisficing_rl.envs.reader import is_game, spaces_of, table_of
 from satisficing_rl.experiments import registry
 from satisficing_rl.experiments.identity import digest, world_digest
-from satisficing_rl.groups.shared_world import is_game
+from satisficing_rl.experiments.spec import Settings
 
 _MAKE_OPTIONS = ("max_episode_steps", "disable_env_checker")
 _SEED = "world_seed"
@@ -39,13 +38,19 @@ class EnvRecipe:
     drawn_for: str | None = None
     takes_seed: bool = False
     bins: Any = None
+    action_bins: int | None = None
     players: tuple[Any, ...] = ()
     best_return: float = math.nan
     digest: str = ""
 
+    def seed(self, world_seeds: list[int], seat: int) -> int:
+        return world_seeds[1 + seat if self.drawn_for == "member" and not self.players else 0]
+
     def make(self, world_seed: int) -> Any:
         with global_random.seeded(world_seed) if self.is_foreign else nullcontext():
             env = self._construct(world_seed)
+        if self.action_bins:
+            env = gym.wrappers.DiscretizeAction(env, bins=self.action_bins)
         return env if self.bins is None else binning.binned(env, self.bins)
 
     def best_return_in(self, env: Any) -> float:
@@ -72,12 +77,20 @@ class Worlds:
         self.file, self.folder = file, file.parent if file else Path()
         self._known: dict[tuple[Any, ...], tuple[EnvRecipe, Any]] = {}
 
-    def find(self, env: Any, arguments: dict[str, Any], limit: int | None, bins: Any) -> EnvRecipe:
+    def find(self, env: Any, arguments: dict[str, Any], point: Settings) -> EnvRecipe:
         """`env` is a function, or what `registry.env_spec` gave."""
+        limit, bins, levels = point.max_episode_steps, point.bins, point.action_bins
         # By identity, since values need not be hashable. They are kept, so that none is reused.
-        key = id(env), limit, id(bins), *((name, id(value)) for name, value in arguments.items())
+        key = (
+            id(env),
+            limit,
+            id(bins),
+            levels,
+            *((name, id(value)) for name, value in arguments.items()),
+        )
         if key not in self._known:
             recipe = self._recipe(env, dict(arguments), limit)
+            recipe.action_bins = levels
             _examine(recipe, env, arguments, bins)
             self._known[key] = recipe, (env, arguments, bins)
         return self._known[key][0]

@@ -1,1 +1,1 @@
-"""Groups, and the one driver that plays every agent, group and experiment."""
+"""What users do with agents together: form a group, evaluate, check, save and load."""

@@ -12,9 +12,8 @@ from numpy.lib.recfunctions import repack_fields
 
 from satisficing_rl.agents import AGENTS, Agent
 from satisficing_rl.agents.base import BaseAgent
-from satisficing_rl.envs.tabular import table_of
-from satisficing_rl.groups.group import Group
-from satisficing_rl.groups.saving import load
+from satisficing_rl.envs.reader import table_of
+from satisficing_rl.groups.group import Group, load
 
 EPISODES, STEP_LIMIT = 20, 200
 
@@ -65,7 +64,7 @@ def check_agent(
         _check_rule(agent.members[0], new(world))
 
 
-def _check_rule(stepped: BaseAgent, fresh: BaseAgent) -> None:
+def _check_rule(stepped: BaseAgent, fresh: Any) -> None:
     _learn(fresh, EPISODES)
     table = table_of(fresh.env)
     if table and (table[0].probability.max(axis=-1) == 1).all() and table[0].start.max() == 1:
@@ -114,12 +113,12 @@ def _learn(agent: BaseAgent, episodes: int) -> BaseAgent:
 def _state(agent: BaseAgent) -> list[bytes]:
     """All that it has learnt. Masks are left out, since a table shows them all at once."""
     arrays = {
-        name: each for name, each in agent.arrays().items() if name not in ("values", "masks")
+        name: each for name, each in agent._arrays().items() if name not in ("values", "masks")
     }
     numbers = [
         agent._values[name]
         for name in agent._dtype.names or ()
-        if name in (*agent.fields, "stream")
+        if name in (*agent._fields, "stream")
     ]
     # Without the padding between fields, which a copy does not keep.
     return [repack_fields(each).tobytes() for each in (*arrays.values(), *numbers)]

@@ -6,14 +6,16 @@ import gymnasium as gym
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.agents.learner import Learner
-from satisficing_rl.agents.plain import PlainAgent
 from satisficing_rl.engine.streams import checked_seed
+from satisficing_rl.envs.reader import is_game
 from satisficing_rl.groups.group import Group
-from satisficing_rl.groups.history import Log
-from satisficing_rl.groups.homes import homes_of
-from satisficing_rl.groups.rollouts import check_predicts, greedy_return
-from satisficing_rl.groups.shared_world import SharedWorldRun
+from satisficing_rl.members.member import Learner, Member
+from satisficing_rl.members.plain import PlainAgent
+from satisficing_rl.play.batch import InPlace, phases_of, tasks_if_compiled
+from satisficing_rl.play.greedy import greedy_return, greedy_returns_in_game
+from satisficing_rl.play.history import Log
+from satisficing_rl.play.roster import Roster
+from satisficing_rl.play.stepped import check_players
 
 
 def evaluate(
@@ -38,40 +40,29 @@ def evaluate(
     """
     checks.whole_number("episodes", episodes, 1, 2**62)
     seed = checked_seed(seed)
-    if isinstance(agent, Group):
-        if agent.env is not None or hasattr(env, "possible_agents"):
-            game = SharedWorldRun(agent, max_episode_steps, reset_options, env)
-            return float(np.nanmean(game.greedy_returns(episodes, seed)))
-        settings: Any = {
-            "seed": seed,
-            "max_episode_steps": max_episode_steps,
-            "reset_options": reset_options,
-        }
-        return float(
-            np.mean([evaluate(each, env, episodes, **settings) for each in agent.learners])
-        )
+    settings = episodes, seed, max_episode_steps, reset_options
+    if not isinstance(agent, Group):
+        # Not `as_member`, which would seed a Stable-Baselines3 model, and asks for `act`.
+        learner = agent if isinstance(agent, Learner) else PlainAgent(agent, env)
+        return _mean_return(learner._as_member(), env, *settings)
+    roster = agent._roster
+    if roster.game is None and not is_game(env):
+        return float(np.mean([_mean_return(each, env, *settings) for each in roster.members]))
+    check_players(roster, game := roster.game if env is None else env)
+    for member in roster.members:
+        member.check_predicts()
+    return float(np.nanmean(greedy_returns_in_game(roster, game, *settings)))
 
-    learner = agent if isinstance(agent, Learner) else _Foreign(agent, env)
-    check_predicts(learner)
-    if not isinstance(learner.gym_env if env is None else env, gym.Env):
+
+def _mean_return(
+    member: Member, env: Any, episodes: int, seed: int, limit: int | None, options: Any
+) -> float:
+    member.check_predicts()
+    if not isinstance(played := member.env if env is None else env, gym.Env):
         raise TypeError("Give evaluate one Gymnasium environment to play in, as gym.make returns")
-    homes = (
-        None
-        if reset_options
-        else homes_of([learner], max_episode_steps, [learner.env if env is None else env])
-    )
-    if homes is None:
-        return greedy_return(learner, env, episodes, seed, max_episode_steps, reset_options)
-    batch = Group.around([learner]).pack(homes)
+    roster = Roster([member])
+    if (tasks := tasks_if_compiled(roster, [played], limit, options)) is None:
+        return greedy_return(member, env, episodes, seed, limit, options)
+    batch = InPlace(roster, phases_of(tasks, 1))
     batch.members["world_stream"] = seed
     return batch.evaluate(Log((1, 1, 1), 0), episodes).item()
-
-
-class _Foreign(PlainAgent):
-    """Anything with a `predict`. Making a member of an SB3 model would seed it."""
-
-    def greedy_within(self, observation: Any, mask: Any) -> Any:
-        if normalize := getattr(self.agent, "get_vec_normalize_env", lambda: None)():
-            observation = normalize.normalize_obs(observation)
-        action = super().greedy_within(observation, mask)
-        return action.item() if getattr(action, "ndim", None) == 0 else action

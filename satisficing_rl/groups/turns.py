@@ -1,120 +1,191 @@
 """A group driven by the user's own PettingZoo loop, through `act` and `observe`."""
 
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Mapping
+from operator import index
+from typing import Any
 
-from satisficing_rl.agents.episodes import mask_of, snapshot
-from satisficing_rl.exchanges.experience import note_step
-from satisficing_rl.groups.shortcut import ByName, Shortcut
+import numpy as np
 
-if TYPE_CHECKING:
-    from satisficing_rl.groups.group import Group
+from satisficing_rl.envs.reader import mask_of, snapshot
+from satisficing_rl.members.calls import (
+    ACT,
+    OBSERVE,
+    TERMINAL_STEP,
+    TRUNCATED_STEP,
+)
+from satisficing_rl.play.roster import Roster
+
+ByName = Mapping[Any, Any]
+
+_WHOLE = frozenset([int, np.int64])
+
+
+class Shortcut:
+    """The usual case, with nothing between it and the compiled rule.
+
+    It serves tabular agents whose observations and actions are their tables' indices. Given
+    anything else it changes nothing and says so, and `Turns` takes the general way.
+    """
+
+    def __init__(self, members: Mapping[Any, Any]) -> None:
+        is_usual = all(
+            each.is_compiled() and each.is_direct() and not each.agent._final_states
+            for each in members.values()
+        )
+        agents = {name: member.agent for name, member in members.items() if is_usual}
+        self._calls = {
+            name: (it._step, it._values, it._table, it.n_states, it.n_actions, it._tables)
+            for name, it in agents.items()
+        }
+
+    def act(self, observations: ByName, finished: set[Any]) -> dict[Any, Any] | None:
+        calls, actions = self._calls, {}
+        for name, observation in observations.items():
+            if (
+                type(observation) not in _WHOLE
+                or name not in calls
+                or not 0 <= index(observation) < calls[name][3]
+            ):
+                return None
+        for name, state in observations.items():
+            if name not in finished:
+                step, values, table, _, _, _ = calls[name]
+                actions[name] = step(values, table, 0, 0, 0.0, state, ACT)
+        return actions
+
+    def check(
+        self,
+        seen: ByName,
+        actions: ByName,
+        rewards: ByName,
+        after: ByName,
+        terminations: ByName,
+        truncations: ByName,
+    ) -> list[Any] | None:
+        """What `learn` takes, if every transition is sound and of the usual types."""
+        calls, lessons = self._calls, []
+        try:
+            for name, action in actions.items():
+                step, values, table, n_states, n_actions, tables = calls[name]
+                state, reward, next_state = seen[name], rewards[name], index(after[name])
+                flags = TRUNCATED_STEP if truncations[name] else OBSERVE
+                if not (
+                    type(state) in _WHOLE
+                    and type(reward) is float
+                    and reward - reward == 0.0
+                    and 0 <= (state := index(state)) < n_states > next_state >= 0
+                    and 0 <= index(action) < n_actions
+                ):
+                    return None
+                flags = TERMINAL_STEP if terminations[name] else flags
+                lessons.append(
+                    (name, tables, step, values, table, state, action, reward, next_state, flags)
+                )
+        except (KeyError, TypeError):
+            return None
+        return lessons
+
+    @staticmethod
+    def learn(lessons: list[Any]) -> list[Any]:
+        """Gives the names of those whose episode has ended."""
+        ended = []
+        for name, tables, step, values, table, state, action, reward, next_state, flags in lessons:
+            step(values, table, state, action, reward, next_state, flags)
+            tables.under_way = flags == OBSERVE
+            if flags != OBSERVE:
+                ended.append(name)
+        return ended
+
 
 _COMMON = "common"  # PettingZoo's key for what all players see.
 
 
 class Turns:
-    """Who is `playing` in the episode under way, and who has `finished` it, by name."""
-
-    def __init__(self) -> None:
-        self.playing: set[Any] = set()
-        self.finished: set[Any] = set()
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
         self._shown: dict[Any, tuple[Any, Any]] = {}
         """What each last acted on, and a copy, in case the environment changes it in place."""
-        self._shortcut: Shortcut | None = None
 
-    def act(self, group: "Group", observations: ByName, infos: ByName | None) -> dict[Any, Any]:
-        if not self.playing:
-            self._start(group, observations)
-        if self._shortcut and not (infos and any(infos.values())):
-            actions = self._shortcut.act(observations, self.finished)
+    def act(self, observations: ByName, infos: ByName | None) -> dict[Any, Any]:
+        roster = self._roster
+        if not roster.playing:
+            self._start(observations)
+        if (shortcut := roster.kept.get("shortcut")) and not (infos and any(infos.values())):
+            actions = shortcut.act(observations, roster.finished)
             if actions is not None:
                 return actions
-        members, actions = group.by_name, {}
-        if group.protocol.one_body:
+        members, actions = roster.by_name, {}
+        if roster.exchange.one_body:
             names = _one_body([name for name in observations if name != _COMMON])
-            members = dict.fromkeys(names, group.leading())
+            members = dict.fromkeys(names, roster.members[roster.position_of("leader")])
         for name, observation in observations.items():
-            if name not in self.finished and (name in members or not _is_extra(group, name)):
+            if name not in roster.finished and (name in members or not self._is_extra(name)):
                 self._shown[name] = observation, (seen := snapshot(observation))
-                actions[name] = members[name].act_within(
-                    seen, mask_of(seen, infos and infos.get(name))
-                )
+                actions[name] = members[name].act(seen, mask_of(seen, infos and infos.get(name)))
         return actions
 
-    def observe(self, group: "Group", parts: tuple[ByName, ...], infos: ByName | None) -> None:
+    def observe(self, parts: tuple[ByName, ...], infos: ByName | None) -> None:
         """`parts` are the other arguments of `Group.observe`. A bad one changes no member."""
-        shortcut = None if infos and any(infos.values()) else self._shortcut
+        roster = self._roster
+        shortcut = None if infos and any(infos.values()) else roster.kept.get("shortcut")
         usual = shortcut and shortcut.check(*parts)
-        lessons = usual or self._check(group, parts, infos)
-        if not self.playing:
-            self._start(group, parts[1])
-        ended = Shortcut.learn(lessons) if usual else self._learn(group, lessons)
-        self.playing.update(parts[1])
+        lessons = usual or self._check(parts, infos)
+        if not roster.playing:
+            self._start(parts[1])
+        ended = Shortcut.learn(lessons) if usual else _learn(lessons)
+        roster.playing.update(parts[1])
         if ended:
-            self.playing.difference_update(ended)
-            self.finished.update(ended)
-            self._meet_if_all_are_done(group)
+            roster.playing.difference_update(ended)
+            roster.finished.update(ended)
+            roster.meet_if_all_have_finished()
 
-    def _check(self, group: "Group", parts: tuple[ByName, ...], infos: ByName | None) -> list[Any]:
-        one_body, lessons = group.protocol.one_body and _one_body(parts[1]), []
+    def _check(self, parts: tuple[ByName, ...], infos: ByName | None) -> list[Any]:
+        roster, lessons = self._roster, []
+        one_body = roster.exchange.one_body and _one_body(parts[1])
         for name in parts[1]:
             try:
                 seen, *rest = (part[name] for part in parts)
             except KeyError as missing:
                 raise ValueError(f"{missing} acted, but is missing from another argument") from None
-            if not one_body and name not in group.by_name:
-                raise _unknown(group, name)
+            if not one_body and name not in roster.by_name:
+                raise self._unknown(name)
             shown, copy = self._shown.get(name, (None, seen))
-            transition = copy if shown is seen else seen, *rest
+            transition: Any = copy if shown is seen else seen, *rest
             mask = mask_of(transition[3], infos and infos.get(name))
-            for learner in group.learners if one_body else [group.by_name[name]]:
-                lessons.append(
-                    (name, learner, learner.checked_step(*transition[:5]), transition, mask)
-                )
+            for member in roster.members if one_body else [roster.by_name[name]]:
+                member.check_step(transition)
+                lessons.append((name, member, transition, mask))
         return lessons
 
-    def _learn(self, group: "Group", lessons: list[Any]) -> list[Any]:
-        for _, learner, checked, transition, mask in lessons:
-            learner.observe_checked(checked, transition, mask)
-            if group.shares_experience:
-                note_step(learner, transition, mask)
-        return [name for name, _, _, transition, _ in lessons if transition[4] or transition[5]]
-
-    def _start(self, group: "Group", names: Iterable[Any]) -> None:
+    def _start(self, names: Iterable[Any]) -> None:
         """Nobody is playing. If those who were done start again, the others sat the episode out."""
-        if not self.finished.isdisjoint(names):
-            self._meet(group)
-        self._shortcut = None if group.protocol.one_body else group.shortcut
+        roster = self._roster
+        if not roster.finished.isdisjoint(names):
+            roster.meet()
+        if roster.exchange.one_body:
+            roster.kept.pop("shortcut", None)
+        elif "shortcut" not in roster.kept:
+            roster.kept["shortcut"] = Shortcut(roster.by_name)
 
-    def abandon(self, group: "Group") -> None:
-        if self.finished and not self.playing:
-            self._meet(group)
-        self.playing.clear()
-        self.finished.clear()
+    def _is_extra(self, name: Any) -> bool:
+        """Observations may have keys that are no player's. Any other stranger is an error."""
+        players = getattr(self._roster.game or self._roster.members[0].env, "possible_agents", None)
+        if name == _COMMON or (players is not None and name not in players):
+            return True
+        raise self._unknown(name)
 
-    def joined(self, group: "Group", names: Iterable[Any]) -> None:
-        self._shortcut = None
-        if self.playing and not group.protocol.one_body:
-            self.finished.update(names)  # Nobody waits for them in the episode under way.
+    def _unknown(self, name: Any) -> ValueError:
+        return ValueError(
+            f"No member is named {name!r}: the group has {list(self._roster.by_name)}. To choose "
+            "the names, give Group a dict of members."
+        )
 
-    def left(self, group: "Group", name: Any) -> None:
-        self._shortcut = None
-        if not group.protocol.one_body:
-            self.playing.discard(name)
-            self.finished.discard(name)
-            self._meet_if_all_are_done(group)
 
-    def _meet_if_all_are_done(self, group: "Group") -> None:
-        if len(self.finished) >= (1 if group.protocol.one_body else len(group)):
-            self._meet(group)
-
-    def _meet(self, group: "Group") -> None:
-        self.finished.clear()
-        group.meetings.finish_episode()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_shortcut": None}
+def _learn(lessons: list[Any]) -> list[Any]:
+    """Gives the names of those whose episode has ended."""
+    for _, member, transition, mask in lessons:
+        member.observe(transition, mask)
+    return [name for name, _, transition, _ in lessons if transition[4] or transition[5]]
 
 
 def _one_body(names: Collection[Any]) -> Collection[Any]:
@@ -124,18 +195,3 @@ def _one_body(names: Collection[Any]) -> Collection[Any]:
             "agent, or Hierarchy(one_body=False) to give each member its own copy."
         )
     return names
-
-
-def _is_extra(group: "Group", name: Any) -> bool:
-    """Observations may have keys that are no player's. Any other stranger is an error."""
-    players = getattr(group.env or group.learners[0].env, "possible_agents", None)
-    if name == _COMMON or (players is not None and name not in players):
-        return True
-    raise _unknown(group, name)
-
-
-def _unknown(group: "Group", name: Any) -> ValueError:
-    return ValueError(
-        f"No member is named {name!r}: the group has {group.names}. To choose the names, "
-        "give Group a dict of members."
-    )

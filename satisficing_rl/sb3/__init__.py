@@ -3,16 +3,15 @@
 from importlib import import_module
 from typing import Any
 
-from satisficing_rl.sb3.algorithms import AGENTS, Algorithm
-from satisficing_rl.sb3.extra import require_extra
+from satisficing_rl.sb3.algorithms import AGENTS, Algorithm, require_extra
 from satisficing_rl.sb3.tuned import tuned_settings
 
-_HOMES = {"SB3Member": "member", "make_vec_env": "vec_env"}
+_MODULES = {"SB3Member": "member", "make_vec_env": "vec_env"}
 __all__ = ["AGENTS", "Algorithm", "SB3Member", "make_vec_env", "tuned_settings"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     require_extra()
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

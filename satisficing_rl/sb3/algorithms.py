@@ -1,21 +1,18 @@
 """PPO, DQN and A2C as agents that an experiment can name."""
 
 import inspect
-from collections.abc import Callable
+import math
 from copy import deepcopy
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
 
-from satisficing_rl import checks
-from satisficing_rl.sb3.extra import require_extra
-from satisficing_rl.sb3.spaces import Recoding
-
-TOTAL_TIMESTEPS = 100_000
-"""The steps over which a model's schedules run, unless it is told otherwise."""
+from satisficing_rl import checks, global_random
+from satisficing_rl.sb3.tuned import TOTAL_TIMESTEPS
 
 _OUR_DEFAULTS: dict[str, Any] = {
     "policy": "MlpPolicy",
@@ -23,6 +20,8 @@ _OUR_DEFAULTS: dict[str, Any] = {
     "total_timesteps": TOTAL_TIMESTEPS,
 }
 _SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
+_SHARES = ("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps")
+_LEAST = {"learning_starts": 0, "gradient_steps": -1, "sde_sample_freq": -1}
 _NOT_SETTINGS = ("verbose", "tensorboard_log", "stats_window_size", "_init_setup_model")
 
 
@@ -54,13 +53,13 @@ class Algorithm:
             env, **{n: given[n] for n in given.keys() - self.options.keys()}
         )
         arguments.apply_defaults()
-        for name in given.keys() & _CHECKS:
-            _CHECKS[name](name, given[name])
+        defaults = {name: it.default for name, it in self.__signature__.parameters.items()}
+        for name, value in given.items():
+            _check(name, value, (defaults | self.options)[name])
         from stable_baselines3.common.logger import Logger
         from stable_baselines3.common.utils import LinearSchedule, set_random_seed
 
-        from satisficing_rl.sb3.global_state import GlobalState
-        from satisficing_rl.sb3.member import RecodedMember
+        from satisficing_rl.sb3.member import RecodedMember, Recoding, pinned
 
         settings = deepcopy(_OUR_DEFAULTS | self.options | given)  # SB3 writes into policy_kwargs.
         total_timesteps, kind = settings.pop("total_timesteps"), self._kind
@@ -76,7 +75,7 @@ class Algorithm:
         # The global generators are put back afterwards, so unseeded models would all be alike.
         weights_seed = np.random.randint(2**31 - 1) if settings.get("seed") is None else None
         # With one thread, sums are the same on any number of cores, and workers do not compete.
-        with GlobalState(threads=1).in_place():
+        with global_random.set_aside(), pinned(1):
             if weights_seed is not None:
                 set_random_seed(weights_seed)
             try:
@@ -104,66 +103,27 @@ def _normalized(env: gym.Env[Any, Any], gamma: float) -> Any:
     return VecNormalize(DummyVecEnv([lambda: Monitor(env)]), norm_obs=continuous, gamma=gamma)
 
 
-def _positive(name: str, value: Any, high: float = float("inf")) -> None:
-    if checks.number(name, value, 0, high) == 0:
-        raise ValueError(f"{name} must be above 0")
-
-
-def _schedule(name: str, value: Any) -> None:
-    if isinstance(value, dict):
+def _check(name: str, value: Any, default: Any) -> None:
+    """A setting must be of its default's kind. SB3 would learn nonsense, or fail much later."""
+    if name in _SCHEDULES and isinstance(value, dict):
         if value.keys() != {"start", "end"}:
             raise ValueError(f"A schedule for {name} has the keys start and end, not {value!r}")
-        _positive(f"The start of {name}", value["start"])
-        _weight(f"The end of {name}", value["end"])
-    elif not callable(value):
-        _positive(name, value)
+        for key, number in value.items():
+            checks.number(f"The {key} of {name}", number, 0)
+    elif isinstance(default, bool):
+        if not isinstance(value, bool):
+            raise TypeError(f"{name} must be true or false, not {value!r}")
+    elif isinstance(default, int) and name != "max_grad_norm":
+        checks.whole_number(name, value, _LEAST.get(name, 1))
+    elif isinstance(default, int | float) and not callable(value):
+        checks.number(name, value, 0, 1 if name in _SHARES else math.inf)
+        if value == 0 and name in ("learning_rate", "exploration_fraction", "max_grad_norm"):
+            raise ValueError(f"{name} must be above 0")
 
 
-def _flag(name: str, value: Any) -> None:
-    if not isinstance(value, bool):
-        raise TypeError(f"{name} must be true or false, not {value!r}")
-
-
-def _table(name: str, value: Any) -> None:
-    if not isinstance(value, dict):
-        raise TypeError(f"{name} must be a table, such as {{ net_arch = [64] }}, not {value!r}")
-
-
-def _optional(check: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
-    return lambda name, value: value is None or check(name, value)
-
-
-_count = partial(checks.whole_number, low=1)
-_share = partial(checks.number, low=0, high=1)
-_weight = partial(checks.number, low=0)
-
-# SB3 checks few of these, and would learn nonsense or fail much later.
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "batch_size": _count,
-    "buffer_size": _count,
-    "clip_range": _schedule,
-    "clip_range_vf": _optional(_schedule),
-    "ent_coef": _weight,
-    "exploration_final_eps": _share,
-    "exploration_fraction": partial(_positive, high=1),
-    "exploration_initial_eps": _share,
-    "gae_lambda": _share,
-    "gamma": _share,
-    "gradient_steps": partial(checks.whole_number, low=-1),
-    "learning_rate": _schedule,
-    "learning_starts": checks.whole_number,
-    "max_grad_norm": _positive,
-    "n_epochs": _count,
-    "n_steps": _count,
-    "normalize": _flag,
-    "normalize_advantage": _flag,
-    "policy_kwargs": _optional(_table),
-    "rms_prop_eps": _positive,
-    "seed": _optional(partial(checks.whole_number, high=2**32 - 1)),
-    "target_kl": _optional(_positive),
-    "target_update_interval": _count,
-    "tau": _share,
-    "train_freq": _count,
-    "use_rms_prop": _flag,
-    "vf_coef": _weight,
-}
+def require_extra() -> None:
+    if find_spec("stable_baselines3") is None:
+        raise ImportError(
+            "This needs Stable-Baselines3, from the extra satisficing-rl[sb3]. In a clone of "
+            'satisficing-rl, run: pip install ".[sb3]"'
+        )

@@ -9,20 +9,57 @@ from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
+import torch
+from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.utils import check_for_correct_spaces
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from satisficing_rl import checks
-from satisficing_rl.agents.learner import Watcher
-from satisficing_rl.agents.plain import PlainAgent
+from satisficing_rl import checks, global_random
 from satisficing_rl.engine.fields import Variable
-from satisficing_rl.sb3.algorithms import TOTAL_TIMESTEPS
-from satisficing_rl.sb3.global_state import GlobalState
+from satisficing_rl.envs.episodes import Watcher
+from satisficing_rl.members.member import Member
+from satisficing_rl.members.plain import PlainAgent, PlainMember
 from satisficing_rl.sb3.paused import PausedLearning
-from satisficing_rl.sb3.spaces import Recoding
+from satisficing_rl.sb3.tuned import TOTAL_TIMESTEPS
+
+
+class Recoding:
+    """SB3 takes no tuples and counts from 0. Flattening gives the one-hot code that it uses."""
+
+    def __init__(self, env: gym.Env[Any, Any], policy: Any) -> None:
+        seen, actions = self._seen, self._actions = env.observation_space, env.action_space
+        plain = isinstance(seen, spaces.Box) or (
+            isinstance(seen, spaces.Discrete) and not seen.start
+        )
+        self._flattens = policy == "MlpPolicy" and not plain
+        self._from_zero: spaces.Space[Any] | None = None
+        if isinstance(actions, spaces.Discrete) and actions.start:
+            self._from_zero = spaces.Discrete(actions.n)
+        if isinstance(actions, spaces.MultiDiscrete) and (
+            actions.start.any() or actions.nvec.ndim > 1
+        ):
+            self._from_zero = spaces.MultiDiscrete(actions.nvec.ravel())
+
+    def observation(self, observation: Any) -> Any:
+        """The environment's observation, as the model takes it."""
+        return spaces.flatten(self._seen, observation) if self._flattens else observation
+
+    def action(self, action: Any) -> Any:
+        """The model's action, as the environment takes it."""
+        if self._from_zero is None:
+            return action
+        space: Any = self._actions
+        return (np.reshape(action, space.shape) + space.start).astype(space.dtype)
+
+    def wrap(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
+        if self._flattens:
+            env = gym.wrappers.FlattenObservation(env)
+        if self._from_zero is not None:
+            env = gym.wrappers.TransformAction(env, self.action, self._from_zero)
+        return env
 
 
 class SB3Member(PlainAgent):
@@ -40,8 +77,8 @@ class SB3Member(PlainAgent):
         seconds: The time that it has spent playing and learning, without the group's own work.
     """
 
-    steps_itself = True
     seconds = Variable(0.0, 0)
+    _recoding: Recoding | None = None
 
     def __init__(
         self,
@@ -55,9 +92,9 @@ class SB3Member(PlainAgent):
         self._total_timesteps = checks.whole_number("total_timesteps", total_timesteps, 1)
         if threads is not None:
             checks.whole_number("threads", threads, 1)
-        self.check_env()
+        _check_env(model)
         self._learning: PausedLearning | None = None
-        self._globals = GlobalState(threads)
+        self._threads, self._generators = threads, global_random.state()
         self._action_space = deepcopy(model.action_space)
         self._env_generator = np.random.default_rng(model.seed)
         self._seed()
@@ -83,54 +120,26 @@ class SB3Member(PlainAgent):
             if holder is not None and hasattr(holder, "gamma"):
                 holder.gamma = checks.number("gamma", value, 0, 1)
 
-    def check_env(self) -> None:
-        env, kind = self.agent.env, type(self.agent).__name__
-        if env is None:
-            raise TypeError(f"This {kind} has no environment to learn in. Call its set_env")
-        if env.num_envs != 1 or not isinstance(env.unwrapped, DummyVecEnv):
-            raise ValueError(
-                f"A member plays one episode at a time, so this {kind} needs one Gymnasium "
-                f"environment, not a {type(env.unwrapped).__name__} of {env.num_envs}"
-            )
+    def _as_member(self) -> Member:
+        return _ModelMember(self.agent, self)
 
-    def play_episode(
-        self, limit: int, options: Any, watchers: Sequence[Watcher] = ()
-    ) -> tuple[float, int]:
-        if options is not None:
-            raise ValueError(
-                "A Stable-Baselines3 model resets its own environment: no reset_options"
-            )
+    def _play_episode(self, limit: int, watchers: Sequence[Watcher]) -> tuple[float, int]:
         if self._learning is None or not self._learning.can_continue():
-            self.close()
+            self._close()
             self._learning = PausedLearning(self.agent, self._total_timesteps)
         with self._own_randomness():
             began = time.perf_counter()
-            episode_return, length = self._learning.play_episode(limit, watchers)
+            played = self._learning.play_episode(limit, watchers)
             self.seconds += time.perf_counter() - began
-        self.finish_episode(episode_return)
-        return episode_return, length
+        return played
 
-    def act(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError(
-            f"{type(self.agent).__name__} steps its own environment, so its group cannot be "
-            "driven with act and observe. Call the group's learn"
-        )
-
-    observe = act
-
-    def greedy_within(self, observation: Any, mask: Any) -> Any:
-        if normalize := self.agent.get_vec_normalize_env():
-            observation = normalize.normalize_obs(observation)
-        action = self.agent.predict(observation, deterministic=True)[0]
-        return action.item() if action.ndim == 0 else action
-
-    def close(self) -> None:
+    def _close(self) -> None:
         """End its thread. The model keeps what it has learnt."""
         if self._learning is not None:
             self._learning.close()
 
     @property
-    def gym_env(self) -> Any:
+    def _gym_env(self) -> Any:
         return self.agent.env.unwrapped.envs[0]
 
     def _move_to(self, env: gym.Env[Any, Any]) -> None:
@@ -154,14 +163,14 @@ class SB3Member(PlainAgent):
     @contextmanager
     def _own_randomness(self) -> Iterator[None]:
         """Swap in its own generators, also those of an environment that others may share."""
-        model, env = self.agent, self.gym_env.unwrapped
-        with self._globals.in_place():
+        model, env = self.agent, self._gym_env.unwrapped
+        with global_random.set_aside(self._generators), pinned(self._threads):
             shared = model.action_space, env.np_random
             model.action_space, env.np_random = self._action_space, self._env_generator
             try:
                 yield
             finally:
-                self._env_generator = env.np_random
+                self._generators, self._env_generator = global_random.state(), env.np_random
                 model.action_space, env.np_random = shared
 
 
@@ -174,14 +183,74 @@ class RecodedMember(SB3Member):
         self._given, self._recoding = env, recoding
         super().__init__(model, total_timesteps, threads=1)
 
-    def greedy_within(self, observation: Any, mask: Any) -> Any:
-        action = super().greedy_within(self._recoding.observation(observation), mask)
-        return self._recoding.action(action)
-
     @property
-    def gym_env(self) -> Any:
+    def _gym_env(self) -> Any:
         return self._given
 
     def _move_to(self, env: gym.Env[Any, Any]) -> None:
+        assert self._recoding
         super()._move_to(self._recoding.wrap(env))
         self._given = env
+
+
+class _ModelMember(PlainMember):
+    learner: SB3Member
+    steps_itself = True
+
+    @property
+    def env(self) -> Any:
+        return self.learner._gym_env
+
+    def act(self, *_: Any) -> NoReturn:
+        raise TypeError(
+            f"{type(self.agent).__name__} steps its own environment, so its group cannot be "
+            "driven with act and observe. Call the group's learn"
+        )
+
+    observe = act  # type: ignore[assignment]
+
+    def act_greedily(self, observation: Any, mask: Any) -> Any:
+        if (recoding := self.learner._recoding) is None:
+            return super().act_greedily(observation, mask)
+        return recoding.action(super().act_greedily(recoding.observation(observation), mask))
+
+    def play_episode(
+        self, limit: int, options: Any, watchers: Sequence[Watcher] = ()
+    ) -> tuple[float, int]:
+        if options is not None:
+            raise ValueError(
+                "A Stable-Baselines3 model resets its own environment: no reset_options"
+            )
+        episode_return, length = self.learner._play_episode(limit, watchers)
+        self.finish_episode(episode_return)
+        return episode_return, length
+
+    def close(self) -> None:
+        self.learner._close()
+
+    def check_env(self) -> None:
+        _check_env(self.agent)
+
+
+@contextmanager
+def pinned(threads: int | None) -> Iterator[None]:
+    """Let PyTorch use so many threads for a while."""
+    usual = torch.get_num_threads()
+    if is_other := threads not in (None, usual):
+        torch.set_num_threads(threads or usual)
+    try:
+        yield
+    finally:
+        if is_other:
+            torch.set_num_threads(usual)
+
+
+def _check_env(model: BaseAlgorithm) -> None:
+    env, kind = model.env, type(model).__name__
+    if env is None:
+        raise TypeError(f"This {kind} has no environment to learn in. Call its set_env")
+    if env.num_envs != 1 or not isinstance(env.unwrapped, DummyVecEnv):
+        raise ValueError(
+            f"A member plays one episode at a time, so this {kind} needs one Gymnasium "
+            f"environment, not a {type(env.unwrapped).__name__} of {env.num_envs}"
+        )

@@ -18,7 +18,7 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.monitor import Monitor
 
 from satisficing_rl import checks
-from satisficing_rl.agents.learner import Watcher
+from satisficing_rl.envs.episodes import Watcher
 
 _FOREVER = 2**62
 

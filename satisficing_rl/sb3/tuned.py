@@ -7,6 +7,9 @@ number of copies times the steps in each.
 from copy import deepcopy
 from typing import Any
 
+TOTAL_TIMESTEPS = 100_000
+"""The steps over which a model's schedules run, unless it is told otherwise."""
+
 _DQN: dict[str, Any] = {"policy_kwargs": {"net_arch": [256, 256]}}
 _DQN_ON_ACROBOT = _DQN | {
     "total_timesteps": 100_000,

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from satisficing_rl import checks
 from satisficing_rl.envs import ENVIRONMENTS
-from satisficing_rl.envs.tabular import table_of
+from satisficing_rl.envs.reader import table_of
 from satisficing_rl.envs.vector import TableVectorEnv, has_one_table
 
 _WORKS_ON_ROWS = {"env_id", "n_envs", "seed", "start_index", "env_kwargs"}

@@ -13,21 +13,21 @@ from satisficing_rl import checks
 from satisficing_rl.analysis import report
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.experiments import runner
-from satisficing_rl.experiments.store import DifferentExperiment
+from satisficing_rl.store.folder import DifferentExperiment
 from satisficing_rl.studies.study import Claim, Study
 
 __all__ = ["PAPERS", "STUDIES", "Study", "run_study"]
 
 PAPERS = ("social-satisficing", "social-discount")
 
-_MODULES = {
-    each.name.replace("_", "-"): import_module(f"{__name__}.{each.name}")
-    for each in pkgutil.iter_modules(__path__)
+_FOUND = {
+    study.name: study
+    for module in pkgutil.iter_modules(__path__)
+    for study in vars(import_module(f"{__name__}.{module.name}")).values()
+    if isinstance(study, Study)
 }
-STUDIES: dict[str, Study] = {
-    name: _MODULES[name].STUDY for name in (*PAPERS, *_MODULES) if hasattr(_MODULES[name], "STUDY")
-}
-"""Each file here that has a `STUDY`, under the file's name."""
+STUDIES = {name: _FOUND[name] for name in (*PAPERS, *sorted(_FOUND))}
+"""Every `Study` that a file here defines."""
 
 _STYLES = {True: "bold green", False: "bold red", None: "bold yellow"}
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.figures import episode_axis
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import estimate_share
 from satisficing_rl.studies.study import Claim, Study, less_regret, under
@@ -154,4 +154,6 @@ def _plot_regret(ax: Axes, found: dict[str, xr.Dataset]) -> None:
     ax.set(ylabel="Regret", ylim=(0, None))
 
 
-STUDY = Study("Which bandit agent has the least regret, and when?", EXPERIMENT, draw, judge)
+STUDY = Study(
+    "bandit", "Which bandit agent has the least regret, and when?", EXPERIMENT, draw, judge
+)

@@ -7,7 +7,7 @@ import xarray as xr
 
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.figures import episode_axis, plot_band
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import estimate_mean, estimate_share
 from satisficing_rl.studies.study import Claim, Study, above, less_regret
@@ -65,6 +65,7 @@ def _regret(runs: xr.Dataset) -> xr.DataArray:
 
 
 STUDY = Study(
+    "continuous-goals",
     "Does one shared number lead a group to the best goal of a continuous world?",
     EXPERIMENT,
     draw,

@@ -7,10 +7,9 @@ import numpy as np
 
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.figures import plot_curves
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
-from satisficing_rl.studies.study import Claim, Study, less_regret
-from satisficing_rl.studies.tuned import KINDS
+from satisficing_rl.studies.study import KINDS, Claim, Study, less_regret
 
 REWARDS = np.array([8, 1, 3, 5, 6, 4, 2, 7])
 SAME, SHUFFLED, RICHER = "the same world", "shuffled rewards", "one richer world"
@@ -54,4 +53,6 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
     yield Picture("differing-worlds", "Regret, against the best goal in each member's own world.")
 
 
-STUDY = Study("Does a record help members whose worlds differ?", EXPERIMENT, draw, judge)
+STUDY = Study(
+    "differing-worlds", "Does a record help members whose worlds differ?", EXPERIMENT, draw, judge
+)

@@ -8,11 +8,10 @@ import xarray as xr
 
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.figures import episode_axis, plot_band
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import estimate_mean
-from satisficing_rl.studies.study import Claim, Study, less_regret
-from satisficing_rl.studies.tuned import KINDS
+from satisficing_rl.studies.study import KINDS, Claim, Study, less_regret
 
 ALONE, GREEDY = "with only its own record", "with 3 ε-greedy"
 COMPANY: dict[str, list[dict[str, Any]]] = {
@@ -60,4 +59,10 @@ def _own_regret(results: Results, name: str, company: str) -> xr.DataArray:
     return (own["best_return"] - own["episode_return"]).cumsum("episode")
 
 
-STUDY = Study("Can a satisficer learn from other algorithms' records?", EXPERIMENT, draw, judge)
+STUDY = Study(
+    "mixed-groups",
+    "Can a satisficer learn from other algorithms' records?",
+    EXPERIMENT,
+    draw,
+    judge,
+)

@@ -7,7 +7,7 @@ import xarray as xr
 
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.figures import episode_axis, plot_band, plot_intervals
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import episodes_to_threshold, estimate_mean
 from satisficing_rl.studies.study import SATISFICERS, Claim, Study, less_regret, mean_above
@@ -108,5 +108,9 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
 
 
 STUDY = Study(
-    "How fast does a discovery spread over a graph, and who gains?", EXPERIMENT, draw, judge
+    "networks",
+    "How fast does a discovery spread over a graph, and who gains?",
+    EXPERIMENT,
+    draw,
+    judge,
 )

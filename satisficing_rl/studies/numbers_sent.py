@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from satisficing_rl.analysis import style
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import estimate_mean
 from satisficing_rl.studies.study import Claim, Study, less_regret
-from satisficing_rl.studies.sweep_study import regret_axis
+from satisficing_rl.studies.sweeps import regret_axis
 
 MESSAGES = {
     "none": "no sharing",
@@ -108,5 +108,9 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
 
 
 STUDY = Study(
-    "What is one shared number worth, against sharing everything?", EXPERIMENT, draw, judge
+    "numbers-sent",
+    "What is one shared number worth, against sharing everything?",
+    EXPERIMENT,
+    draw,
+    judge,
 )

@@ -8,11 +8,10 @@ import xarray as xr
 
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.figures import episode_axis, plot_band
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import estimate_mean
-from satisficing_rl.studies.study import Claim, Study, less_regret, mean_above
-from satisficing_rl.studies.tuned import TUNED_GRC
+from satisficing_rl.studies.study import TUNED_GRC, Claim, Study, less_regret, mean_above
 
 CHANGE, SHUFFLED = 500, [1, 8, 6, 4, 3, 5, 7, 2]
 CHANGES = {
@@ -93,4 +92,4 @@ def shortfall_after(results: Results, name: str, change: str) -> xr.DataArray:
     return shortfall.transpose("run", "episode")
 
 
-STUDY = Study("Who recovers when the world changes?", EXPERIMENT, draw, judge)
+STUDY = Study("recovery", "Who recovers when the world changes?", EXPERIMENT, draw, judge)

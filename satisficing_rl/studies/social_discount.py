@@ -9,7 +9,7 @@ import xarray as xr
 
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.figures import episode_axis, plot_band, plot_curves
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import estimate_mean, estimate_share
 from satisficing_rl.exchanges.contests import Contests
@@ -194,6 +194,7 @@ def _late_start(seed: int, kind: str = "mean-field") -> tuple[np.ndarray, np.nda
 
 
 STUDY = Study(
+    "social-discount",
     "Figures 1, 3 and 4 of Yano, Aonuma and Asama: a hierarchy that hands out discount factors.",
     EXPERIMENT,
     draw,

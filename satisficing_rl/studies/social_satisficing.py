@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.figures import episode_axis, plot_curves
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import (
     Estimate,
@@ -200,6 +200,7 @@ def _finish(ax: Axes, title: str, runs: int) -> None:
 
 
 STUDY = Study(
+    "social-satisficing",
     "Figures 2 to 4 of Sonota, Kamiya and Takahashi: groups that share only their best record.",
     EXPERIMENT,
     draw,

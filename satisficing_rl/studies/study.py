@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from satisficing_rl.analysis.report import Picture
+from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import Estimate, estimate_mean
 
@@ -16,6 +16,24 @@ Verdict = bool | None
 
 SATISFICERS = {"GRC": "grc", "Satisficer": "satisficer"}
 """The two agents that each open question is put to, by their names in figures."""
+
+# These settings make a fair rival of GRC. They are from benchmarks/satisficer_study.py.
+TUNED_GRC: dict[str, Any] = {
+    "agent": "grc",
+    "params": {"alpha": 1.0, "zeta": 30.0, "gamma": 0.999, "gamma_g": 0.0},
+}
+"""The best for a group of four in SuboptimaWorld."""
+NOISE_TUNED_GRC: dict[str, Any] = {
+    "agent": "grc",
+    "params": {"alpha": 1.0, "zeta": 0.03, "gamma": 0.99, "gamma_g": 0.9},
+}
+"""The best with `reward_noise=1`."""
+KINDS: dict[str, dict[str, Any]] = {
+    "GRC": {"agent": "grc"},
+    "Satisficer": {"agent": "satisficer"},
+    "tuned GRC": TUNED_GRC,
+}
+"""The paper's agent, ours, and the paper's at its best, by their names in figures."""
 
 AGREEING_RUNS = 30
 """Equal scores give no interval. So many show, at 95%, that under a tenth of all runs differ."""
@@ -44,6 +62,7 @@ class Study:
         judge: Yields the claims.
     """
 
+    name: str
     summary: str
     experiment: Mapping[str, Any]
     draw: Callable[[Results, Path], Iterator[Picture]]

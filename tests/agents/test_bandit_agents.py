@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import satisficing_rl as srl
-from satisficing_rl.engine.gamma_draws import gamma_draw, ziggurat_normal
+from satisficing_rl.engine.streams import gamma_draw, ziggurat_normal
 
 
 def bandit():

@@ -65,7 +65,7 @@ def test_r_max_tries_every_way_into_every_goal_once(env):
 
 @pytest.mark.parametrize("kind", [srl.Satisficer, srl.PSRL, srl.RMax, srl.UCBQLearning])
 def test_a_masked_action_is_never_taken_and_adds_no_value(kind, env):
-    agent = kind(env, seed=0, **({"initial_value": 100} if "initial_value" in kind.fields else {}))
+    agent = kind(env, seed=0, **({"initial_value": 100} if "initial_value" in dir(kind) else {}))
     mask = np.array([0, 1, 0, 0])
     agent.observe(1, 0, 50.0, 2, True, False)
     for _ in range(300):

@@ -9,6 +9,8 @@ import satisficing_rl as srl
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.studies import continuous_goals as study
 
+pytestmark = pytest.mark.slow
+
 WORLD = "ContinuousSuboptimaWorld-v0"
 
 
@@ -33,7 +35,7 @@ def test_a_group_resumes_exactly(tmp_path):
 def test_in_one_body_only_the_member_that_acts_proves_its_policies():
     group = srl.Group(members(3), srl.Hierarchy(), seed=0)
     steps = group.learn(25).lengths.sum()
-    saved = [each.arrays() for each in group.members]
+    saved = [each._arrays() for each in group.members]
     assert len({each.gamma for each in group.members}) == 3
     assert {(each["training/memory/actions"] >= 0).sum() for each in saved} == {steps}
     assert sum(each["agenda/episodes"] for each in saved) == 25

@@ -7,6 +7,8 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 
 import satisficing_rl as srl
 
+pytestmark = pytest.mark.slow
+
 WORLD = "ContinuousSuboptimaWorld-v0"
 
 
@@ -33,7 +35,7 @@ class Choice(gym.Env):
 
 
 def state_of(agent):
-    return {name: array.tobytes() for name, array in agent.arrays().items()}
+    return {name: array.tobytes() for name, array in agent._arrays().items()}
 
 
 def drive(agent, env, observation, steps):
@@ -178,7 +180,7 @@ def test_a_vector_environments_restarts_are_not_learned_as_steps():
         for copy, (reward, terminated, truncated) in enumerate(zip(*outcome, strict=True)):
             agent.observe(seen[copy], actions[copy], reward, after[copy], terminated, truncated)
         seen = after
-    remembered = agent.arrays()
+    remembered = agent._arrays()
     acted = remembered["training/memory/actions"] >= 0
     assert set(remembered["training/memory/observations"][acted, 0]) == {0, 1}
     assert agent.predict([1, 0], deterministic=True)[0] == 2

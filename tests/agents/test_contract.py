@@ -11,6 +11,7 @@ from numpy.lib.recfunctions import repack_fields
 
 import satisficing_rl as srl
 from satisficing_rl.agents import AGENTS
+from satisficing_rl.play.training import packed
 
 BUILT_IN = [
     kind
@@ -43,7 +44,7 @@ def test_every_agent_passes_the_public_check(kind):
 @pytest.mark.parametrize("kind", BUILT_IN)
 def test_a_users_own_loop_gives_exactly_the_compiled_result(env, kind):
     compiled, stepped = kind(env, seed=3, **settings(kind)), kind(env, seed=3, **settings(kind))
-    assert srl.Group([compiled]).batch(None)
+    assert packed(srl.Group([compiled])._roster, None)
     history, returns, lengths = compiled.learn(60), [], []
     for _ in range(60):
         (observation, _), rewards, ended = env.reset(), [], False
@@ -172,3 +173,18 @@ def test_nan_in_the_tables_cannot_push_an_action_out_of_range(env, kind):
             getattr(agent, name)[...] = np.nan
     assert agent.learn(3).lengths.max() <= 1000
     assert agent.act(40) in range(4)
+
+
+def test_an_agent_shows_only_what_is_its_users():
+    ours = {"act", "observe", "predict", "learn", "save", "abandon_episode", "name", "n_actions"}
+    ours |= {"n_states", "prepare", "rule", "policy_table"}
+    assert {name for name in dir(srl.GRC) if name[0] != "_"} - srl.GRC._fields.keys() == ours | {
+        "tau",
+        "local_aspiration",
+    }
+
+
+def test_scratch_tables_are_not_saved(env, tmp_path):
+    srl.PSRL(env, seed=0).save(tmp_path / "agent.npz")
+    saved = np.load(tmp_path / "agent.npz")["table"].dtype.names
+    assert ("tries" in saved, "atom" in saved) == (True, False)

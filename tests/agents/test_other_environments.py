@@ -9,6 +9,7 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 from scipy import stats
 
 import satisficing_rl as srl
+from satisficing_rl.play.training import packed
 
 
 class Guess(gym.Env):
@@ -89,8 +90,8 @@ def test_any_number_of_actions(arms):
 def test_cliff_walking_and_taxi_are_solved_compiled():
     cliff = srl.QLearning(gym.make("CliffWalking-v1"), epsilon=0, gamma=1, alpha=0.5, seed=0)
     taxi = srl.QLearning(gym.make("Taxi-v4"), epsilon=0, gamma=1, alpha=0.5, seed=0)
-    assert srl.Group([cliff]).batch(None)
-    assert srl.Group([taxi]).batch(None)
+    assert packed(srl.Group([cliff])._roster, None)
+    assert packed(srl.Group([taxi])._roster, None)
     assert cliff.learn(500).returns[-1] == -13
     assert taxi.learn(30_000).returns[-10_000:].mean() == pytest.approx(7.93, abs=0.12)
 
@@ -108,7 +109,7 @@ def test_compiled_and_stepped_runs_agree_statistically(env_id):
         return [(run.returns.mean(), run.lengths.mean()) for run in runs]
 
     env = gym.make(env_id)
-    assert srl.Group([srl.QLearning(env)]).batch(None)
+    assert packed(srl.Group([srl.QLearning(env)])._roster, None)
     compiled, stepped = samples(env, range(100, 1100)), samples(gym.Wrapper(env), range(100))
     difference = np.mean(compiled, 0) - np.mean(stepped, 0)
     assert (abs(difference) <= 4 * np.hypot(stats.sem(compiled), stats.sem(stepped))).all()
@@ -136,7 +137,8 @@ def test_a_subclass_with_its_own_step_is_not_bypassed():
 
 def test_fickle_taxi_is_stepped():
     assert (
-        srl.Group([srl.QLearning(gym.make("Taxi-v4", fickle_passenger=True))]).batch(None) is None
+        packed(srl.Group([srl.QLearning(gym.make("Taxi-v4", fickle_passenger=True))])._roster, None)
+        is None
     )
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import satisficing_rl as srl
 from satisficing_rl.engine import ExchangeRule, Parameter, Rule, Table, Variable, below, kernel
+from satisficing_rl.play.training import packed
 
 
 class Wanderer:
@@ -61,7 +62,7 @@ def test_a_compiled_agent_passes_the_check_and_mixes_with_ours(env):
     srl.check_agent(Counter)
     counter = Counter(env, seed=0)
     group = srl.Group([srl.GRC(env, seed=0), counter], srl.ShareRecord())
-    assert group.batch(None)
+    assert packed(group._roster, None)
     assert group.learn(5).lengths[1].sum() == counter.q.sum()
 
 

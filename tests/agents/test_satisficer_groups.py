@@ -6,6 +6,8 @@ import pytest
 
 import satisficing_rl as srl
 
+pytestmark = pytest.mark.slow
+
 REWARDS, SHUFFLED = np.array([8, 1, 3, 5, 6, 4, 2, 7]), np.array([1, 8, 6, 4, 3, 5, 7, 2])
 ROOMS = """
 . . . # . . . {}
@@ -141,7 +143,7 @@ def test_on_the_cliff_all_learn_the_best_path_and_leave_it_only_for_a_rare_check
     returns = together.learn(1000).returns
     assert [srl.evaluate(member, episodes=1) for member in together.members] == [-13] * 4
     # Each plan comes a third later than the last, so three fall in the second half.
-    assert (returns[:, 500:] < -13).sum(axis=1).max() <= 2 * 3
+    assert (returns[:, 500:] < -13).sum(axis=1).max() <= 3
     assert returns[:, 500:].min() > -100
 
 

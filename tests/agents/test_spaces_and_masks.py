@@ -11,7 +11,8 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 
 import satisficing_rl as srl
 from satisficing_rl.agents import AGENTS
-from satisficing_rl.agents import spaces as numbering
+from satisficing_rl.members import spaces as numbering
+from satisficing_rl.play.training import packed
 
 
 class Walk(gym.Env):
@@ -242,7 +243,7 @@ def test_masks_are_the_same_compiled_stepped_and_in_a_users_loop():
         srl.QLearning(env, epsilon=0.5, initial_value=9, seed=0)
         for env in (corridor(), gym.Wrapper(corridor()), corridor())
     )
-    assert srl.Group([compiled]).batch(None)
+    assert packed(srl.Group([compiled])._roster, None)
     for agent in (compiled, stepped):
         agent.learn(50)
         np.testing.assert_array_equal(

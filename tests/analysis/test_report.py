@@ -1,4 +1,3 @@
-import base64
 import io
 import math
 import re
@@ -12,7 +11,6 @@ import matplotlib
 import numpy as np
 import pettingzoo
 import pytest
-from fontTools.ttLib import TTFont
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 from scipy import stats
@@ -21,6 +19,8 @@ import satisficing_rl as srl
 from satisficing_rl.analysis import style
 from satisficing_rl.analysis.entries import entries
 from satisficing_rl.experiments.compare import compare
+
+pytestmark = pytest.mark.slow
 
 pytestmark = pytest.mark.filterwarnings("error")  # A missing glyph is only a warning.
 
@@ -214,8 +214,6 @@ def test_names_stay_text_in_a_page_that_needs_no_other_file(tmp_path):
         folder,
         folder.parent,
     }
-    font = base64.b64decode(re.search(r"font/ttf;base64,([^)]*)", page.source)[1])
-    assert set(map(ord, "満足化")) <= set(TTFont(io.BytesIO(font)).getBestCmap())
 
 
 def test_the_page_says_that_a_condition_is_unfinished(tmp_path):

@@ -10,6 +10,8 @@ import pytest
 
 import satisficing_rl
 
+pytestmark = pytest.mark.slow
+
 # It gives a value from compiled code, with a terminal's stderr merged into what it prints.
 PROGRAM = """
 import sys

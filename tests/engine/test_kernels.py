@@ -7,18 +7,9 @@ import pytest
 from scipy import stats
 
 import satisficing_rl as srl
-from satisficing_rl.engine import (
-    argmax,
-    below,
-    exp,
-    maximum,
-    normal,
-    sample,
-    store,
-    uniform,
-    vector,
-)
+from satisficing_rl.engine import argmax, below, maximum, normal, sample, store, uniform, vector
 from satisficing_rl.engine.streams import next_word, next_words
+from satisficing_rl.engine.vectors import exp
 
 
 def test_streams_are_splitmix64():

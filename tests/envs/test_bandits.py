@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import satisficing_rl as srl
-from satisficing_rl.envs.tabular import table_of
+from satisficing_rl.envs.reader import table_of
 
 both = pytest.mark.parametrize("name", ["BernoulliBandit-v0", "GaussianBandit-v0"])
 

@@ -18,7 +18,7 @@ from gymnasium.utils.env_match import check_environments_match
 from pettingzoo import test as zoo
 
 from satisficing_rl.envs import ENVIRONMENTS
-from satisficing_rl.envs.drawn_env import DrawnEnv
+from satisficing_rl.envs.base import DrawnEnv
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -5,7 +5,7 @@ from gymnasium import wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from satisficing_rl.envs.catalog import SuboptimaWorld
-from satisficing_rl.envs.tabular import table_of
+from satisficing_rl.envs.reader import table_of
 
 both_kinds = pytest.mark.parametrize("name", ["SuboptimaWorld-v0", "FrozenLake-v1"])
 

@@ -11,8 +11,8 @@ PATH = [(0, 1), (1, 2), (2, 3)]
 
 def links(path, size=4, **options):
     exchange = srl.ShareRecord(graph={"path": path, "directed": True, **options})
-    exchange.draw(size, 0)
-    return [tuple(link) for link in exchange.network(range(size)).links.tolist()]
+    exchange.topology.lay_out(size, 0, None)
+    return [tuple(link) for link in exchange.topology.between(range(size)).links.tolist()]
 
 
 @pytest.fixture

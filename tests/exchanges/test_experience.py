@@ -6,6 +6,7 @@ import pettingzoo
 import pytest
 
 import satisficing_rl as srl
+from satisficing_rl.play.training import packed
 
 
 def group_in(env, **settings):
@@ -33,7 +34,7 @@ def test_compiled_stepped_and_driven_groups_are_identical():
     compiled, stepped, driven = (
         group_in(each, **settings) for each in (env, gym.Wrapper(env), env)
     )
-    assert compiled.batch(None)
+    assert packed(compiled._roster, None)
     lengths = compiled.learn(10).lengths
     stepped.learn(10)
     parallel = pettingzoo.make("parallel", "SuboptimaWorld-v0", n_agents=3)

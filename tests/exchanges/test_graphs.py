@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import satisficing_rl as srl
+from satisficing_rl.exchanges.topology import as_graph
 from satisficing_rl.experiments.identity import digest
 
 FOLLOWS = nx.DiGraph([(3, 0), (0, 1), (1, 2), (2, 1), (2, 2)])
@@ -36,7 +37,7 @@ def edges(graph):
 def test_an_edge_from_u_to_v_means_that_u_hears_v(graph, grc, meet):
     group = srl.Group(grc(5), srl.ShareRecord(graph=graph, pool="mean"))
     assert meet(group, [2, 4, 8, 6, 1]) == [3, 6, 6, 4, 1]
-    assert group.exchange.describe_members(5)["degree"].tolist() == [1, 1, 1, 1, 0]
+    assert group.exchange.topology.degrees(5).tolist() == [1, 1, 1, 1, 0]
 
 
 def test_an_undirected_edge_carries_both_ways_whatever_its_weight(grc, meet):
@@ -124,7 +125,7 @@ def test_a_generator_draws_what_networkx_draws(table, expected, grc):
 
 def test_a_generator_refuses_too_many_edges_before_it_draws():
     with pytest.raises(ValueError, match="edges, and the most is"):
-        srl.ShareRecord(graph={"generator": "random", "p": 0.5}).draw(100_000, 0)
+        srl.ShareRecord(graph={"generator": "random", "p": 0.5}).topology.lay_out(100_000, 0, None)
 
 
 def test_a_drawn_graph_is_saved_with_its_group(grc, env, tmp_path):
@@ -160,7 +161,7 @@ def test_a_saved_group_cannot_name_a_file_or_a_seat_out_of_range(grc, env, tmp_p
 def test_an_experiment_holds_a_files_content_and_not_its_name(tmp_path):
     def resolved(text):
         (tmp_path / "edges.csv").write_text(text)
-        params = srl.ShareRecord.resolve({"graph": {"path": "edges.csv"}}, tmp_path)
+        params = {"graph": as_graph({"path": "edges.csv"}, tmp_path)}
         return pickle.loads(pickle.dumps(params))
 
     first, same, other = map(resolved, ["0,1\n1,2", "2 1\n1 0\n", "0,2\n1,2"])

@@ -6,7 +6,7 @@ import pytest
 
 import satisficing_rl as srl
 from satisficing_rl.engine import kernel
-from satisficing_rl.exchanges import sharing_rule
+from satisficing_rl.exchanges.sharing import sharing_rule
 
 
 class PlainBest(srl.Sharing):

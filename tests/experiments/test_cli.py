@@ -132,7 +132,7 @@ def test_a_bug_in_your_own_code_keeps_its_traceback(monkeypatch):
         "    def act(self, observation): return int('left')"
     )
     Path("trial.toml").write_text(FILE.replace('"grc"', '"buggy"'))
-    with pytest.raises(SystemExit, match=r"(?s)Traceback.*'left'.*buggy_agent.py, line 4.$"):
+    with pytest.raises(SystemExit, match=r"(?s)Traceback.*buggy_agent.py., line 4.*'left'"):
         main(["run", "trial.toml", "--import", "buggy_agent.py", "--workers", "1"])
     del srl.agents.AGENTS["buggy"]
 

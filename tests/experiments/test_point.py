@@ -6,6 +6,7 @@ import pytest
 
 import satisficing_rl as srl
 from satisficing_rl.experiments.plan import plan
+from satisficing_rl.experiments.runs import Chunk
 
 SUBOPTIMA, WINDY = "SuboptimaWorld-v0", "WindyGridworld-v0"
 
@@ -13,6 +14,10 @@ SUBOPTIMA, WINDY = "SuboptimaWorld-v0", "WindyGridworld-v0"
 def point(env=SUBOPTIMA, **condition):
     settings = {"env": env, "episodes": 20, "seed": 7, "conditions": {"c": condition}}
     return plan(settings)[0].points[0]
+
+
+def runs_of(point, runs):
+    return Chunk(point, runs).compute().arrays
 
 
 def changing(env_id, kinds, exchange, who, wrap=lambda env: env, **settings):
@@ -37,14 +42,14 @@ def test_packed_and_stepped_runs_are_identical(group):
     record = [name for name in changing(*group).recordable if name != "elapsed"]
     packed, stepped = changing(*group, record=record), changing(*group, gym.Wrapper, record=record)
     assert (packed.compiled, stepped.compiled) == (True, False)
-    ours, theirs = packed.run(range(5)), stepped.run(range(2, 5))
+    ours, theirs = runs_of(packed, range(5)), runs_of(stepped, range(2, 5))
     np.testing.assert_equal({name: values[2:] for name, values in ours.items()}, theirs)
     assert ours["present"].sum(axis=1).tolist() == [[3] * 6 + [2] * 6 + [3] * 8] * 5
     assert (np.isnan(ours["e_g"]) == ~ours["present"]).all()
 
 
 def test_the_top_member_is_the_one_that_leaves():
-    results = changing(WINDY, [srl.MetaGamma] * 4, srl.Hierarchy, "top").run(range(20))
+    results = runs_of(changing(WINDY, [srl.MetaGamma] * 4, srl.Hierarchy, "top"), range(20))
     leavers = results["present"][:, :4, 6].argmin(axis=1)
     assert leavers.tolist() == results["rank"][:, :4, 5].argmax(axis=1).tolist()
     assert len(set(leavers)) > 1
@@ -85,7 +90,7 @@ def test_a_users_constructor_gets_each_runs_seed(agent):
     group = SUBOPTIMA, [agent] * 2, "none", 0
     packed, stepped = (changing(*group, *wrap, record="tables") for wrap in ([], [gym.Wrapper]))
     assert packed.compiled
-    np.testing.assert_equal(packed.run(range(3)), stepped.run(range(3)))
+    np.testing.assert_equal(runs_of(packed, range(3)), runs_of(stepped, range(3)))
 
 
 def test_runs_do_not_share_a_mutable_parameter():

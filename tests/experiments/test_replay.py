@@ -8,7 +8,8 @@ import pytest
 import xarray as xr
 
 import satisficing_rl as srl
-from satisficing_rl.experiments import identity
+from satisficing_rl.engine.streams import seed_streams
+from satisficing_rl.experiments import identity, runs
 
 CONFIG = {}
 
@@ -74,9 +75,9 @@ def test_unchanged_code_resumes_and_changed_code_is_refused(tmp_path, settings, 
     xr.testing.assert_identical(resumed, fresh)
 
     before, CONFIG["prize"] = contents(tmp_path), 2
-    for runs in (5, 8):
+    for count in (5, 8):
         with pytest.raises(ValueError, match=r"different experiment: run \d of .* gives another"):
-            run(tmp_path, runs=runs, **settings)
+            run(tmp_path, runs=count, **settings)
     assert contents(tmp_path) == before
 
 
@@ -134,7 +135,7 @@ def test_after_an_upgrade_even_our_own_code_is_replayed(tmp_path, monkeypatch):
     ours = {"env": "SuboptimaWorld-v0", "agent": "grc", "exchange": "record"}
     run(tmp_path, **ours)
     monkeypatch.setattr(identity, "installation", lambda: "another")
-    monkeypatch.setattr("satisficing_rl.experiments.runs.seed_streams", lambda *_: None)
+    monkeypatch.setattr(runs, "seed_streams", lambda structs, seeds: seed_streams(structs, ~seeds))
     with pytest.raises(ValueError, match="gives another"):
         run(tmp_path, **ours)
 

@@ -152,7 +152,7 @@ def test_a_job_too_large_for_memory_is_refused():
 
 
 def test_a_group_too_large_for_memory_is_refused_before_it_is_built():
-    with pytest.raises(MemoryError, match=r"10,000 members need .* for their tables"):
+    with pytest.raises(MemoryError, match=r"is for the members' tables"):
         run({"env_kwargs": {"size": 401}}, size=10_000)
 
 
@@ -161,10 +161,10 @@ def test_one_summarised_run_of_a_huge_group_fits_in_3_gb(monkeypatch):
     huge = {"agent": "grc", "exchange": "record", "size": 100_000, "summaries_only": True}
     shared = {"env": "SuboptimaWorld-v0", "episodes": 1000}
     one, many = (plan(shared | {"runs": runs, "conditions": {"a": huge}}) for runs in (1, 8))
-    assert capacity.cores_that_fit(one, 8, False, None) == 8
-    assert capacity.cores_that_fit(many, 8, True, None) == 1
-    with pytest.raises(MemoryError, match=r"runs that are under way\. Use fewer workers"):
-        capacity.cores_that_fit(many, 8, False, None)
+    assert capacity.cores_that_fit(one, 8) == 8
+    assert capacity.cores_that_fit(many, None) == 1
+    with pytest.raises(MemoryError, match=r"runs under way\. Use fewer workers"):
+        capacity.cores_that_fit(many, 8)
 
 
 class Lottery(gym.Env):

@@ -14,11 +14,11 @@ import pytest
 import xarray as xr
 
 import satisficing_rl as srl
-from satisficing_rl.analysis import netcdf
-from satisficing_rl.analysis.stored import file_stem
-from satisficing_rl.experiments import capacity, store
-from satisficing_rl.experiments.chunks import Task
-from satisficing_rl.experiments.store import Store
+from satisficing_rl.experiments import capacity
+from satisficing_rl.experiments.runs import Chunk
+from satisficing_rl.store import folder as store
+from satisficing_rl.store.files import file_stem
+from satisficing_rl.store.folder import Store
 
 VERSION_1 = Path(__file__).parents[1] / "stored" / "results-v1"
 both_modes = pytest.mark.parametrize("summaries_only", [False, True])
@@ -48,13 +48,13 @@ def flip_a_bit(path, where=0.5):
 @pytest.fixture
 def computed(monkeypatch):
     """The point and number of every run that is computed."""
-    seen, compute = [], Task.compute
+    seen, compute = [], Chunk.compute
 
-    def spy(task, *arguments):
-        seen.extend((task.point.number, run) for run in task.runs)
-        return compute(task, *arguments)
+    def spy(chunk, *arguments):
+        seen.extend((chunk.point.number, run) for run in chunk.runs)
+        return compute(chunk, *arguments)
 
-    monkeypatch.setattr(Task, "compute", spy)
+    monkeypatch.setattr(Chunk, "compute", spy)
     return seen
 
 
@@ -67,7 +67,7 @@ def stop_before_the_end(monkeypatch):
 
     def stop(settings, out):
         with monkeypatch.context() as patch:
-            patch.setattr(netcdf, "write", full)
+            patch.setattr(store, "write_results", full)
             with pytest.raises(OSError, match=r"(?s)No space left.*again to continue"):
                 srl.run(settings, out=out)
 

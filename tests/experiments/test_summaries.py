@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from satisficing_rl.analysis import summaries
 from satisficing_rl.analysis.summaries import Scoring
-from satisficing_rl.experiments.chunks import Task
 from satisficing_rl.experiments.collectors import SummaryCollector
 from satisficing_rl.experiments.plan import plan
+from satisficing_rl.experiments.runs import Chunk
 
 
 def recording(runs, members, episodes, seed=0):
@@ -84,7 +84,7 @@ def test_no_bit_depends_on_chunk_sizes_or_their_order(runs, members, episodes, r
     collector = SummaryCollector(job)
     for chunk in chunks:
         node = summaries.summarise_in_batches(chunk, rows, 1, point.scoring, runs)
-        collector.add(point, chunk, node)
+        collector.add(point, chunk, node, {})
     assert collector.finished
     for name, expected in summaries.of_all_runs(recorded, point.scoring).items():
         np.testing.assert_array_equal(collector.variables[name][1], expected)
@@ -100,5 +100,5 @@ def test_size_does_not_grow_past_the_scored_runs():
 
 def test_runs_past_the_limit_keep_no_scores():
     [point] = job_for(20_000, 1, 2).points
-    node = Task(point, range(9984, 10016)).compute().arrays
+    node = Chunk(point, range(9984, 10016)).compute().arrays
     assert len(node["mean_return"]) == 16

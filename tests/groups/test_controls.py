@@ -9,7 +9,8 @@ import pytest
 
 import satisficing_rl as srl
 from satisficing_rl.engine import ExchangeRule, Parameter, kernel
-from satisficing_rl.groups import batch, progress
+from satisficing_rl.play import batch, training
+from satisficing_rl.play.training import packed
 
 NOISY = {"slip": 0.1, "reward_noise": 0.5}
 both_paths = pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_bad_controls_are_named(settings, message):
 
 @both_paths
 def test_watching_changes_no_result(wrap, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "DELAY_SECONDS", -1)
+    monkeypatch.setattr(training, "DELAY_SECONDS", -1)
     plain, watched, seen = group_in(world(wrap, **NOISY)), group_in(world(wrap, **NOISY)), []
 
     def callback(history):
@@ -74,7 +75,7 @@ def test_watching_changes_no_result(wrap, monkeypatch, capsys):
 
 
 def test_no_bar_is_shown_off_a_terminal(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "DELAY_SECONDS", -1)
+    monkeypatch.setattr(training, "DELAY_SECONDS", -1)
     srl.GRC(world()).learn(3)
     assert capsys.readouterr().err == ""
 
@@ -155,11 +156,11 @@ def test_a_group_stays_packed_and_its_tables_stay_live():
     group = group_in(world())
     q = group.members[0].q
     group.learn(1)
-    packed = group.batch(None)
+    first = packed(group._roster, None)
     group.members[0].alpha = 0
     before = q.copy()
     group.learn(5)
-    assert group.batch(None) is packed
+    assert packed(group._roster, None) is first
     assert before.any()
     np.testing.assert_array_equal(q, before)
 
@@ -193,6 +194,6 @@ def test_a_groups_stream_is_never_a_members():
     second = srl.Group([srl.GRC(world(), seed=5)], seed=1)
     second.add(members[1])
     for group in (first, second):
-        assert group.state["stream"].item() not in [
+        assert group._roster.state["stream"].item() not in [
             each._values["stream"].item() for each in members
         ]

@@ -10,6 +10,7 @@ import pettingzoo
 import pytest
 
 import satisficing_rl as srl
+from satisficing_rl.play.training import packed
 
 SUBOPTIMA, WINDY = "SuboptimaWorld-v0", "WindyGridworld-v0"
 GROUPS = {
@@ -38,7 +39,7 @@ def make(name, wrap=lambda env: env):
 
 
 def learned(group):
-    numbers = [[repr(each.number(name)) for name in each.fields] for each in group.members]
+    numbers = [[repr(each.number(name)) for name in each.fields] for each in group._roster.members]
     return numbers, [member._table.tobytes() for member in group.members], group.numbers_sent
 
 
@@ -60,7 +61,7 @@ def drive(group, env, episodes):
 @pytest.mark.parametrize("name", GROUPS)
 def test_compiled_stepped_and_driven_groups_are_identical(name):
     compiled, halves, stepped, driven = make(name), make(name), make(name, gym.Wrapper), make(name)
-    assert compiled.batch(None)
+    assert packed(compiled._roster, None)
     record = ["e_g", "gamma"]
     history, stepped_history = compiled.learn(20, record=record), stepped.learn(20, record=record)
     parts = np.hstack([halves.learn(episodes).returns for episodes in (9, 11)])

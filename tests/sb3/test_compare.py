@@ -1,29 +1,22 @@
 import math
 import sys
 
-import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
 
 import satisficing_rl as srl
 from satisficing_rl.cli import main
-from satisficing_rl.experiments.compare import compare, output
-from satisficing_rl.experiments.compare.contenders import contender
-from satisficing_rl.experiments.compare.scoring import (
-    first_to_reach,
-    logs_of,
-    recent_means,
-    scores_of,
-    window_for,
-)
+from satisficing_rl.experiments.compare import compare, comparison
+
+pytestmark = pytest.mark.slow
 
 UNTIMED = ["agent", "run", "final_return", "episodes", "steps", "steps_to_target"]
 
 
-def entered(name, env_id, steps=1000, size=4, target=None, bins=None):
-    terms = {"steps": steps, "size": size, "target": target, "bins": bins}
-    return contender(name, {}, gym.make(env_id), lambda: gym.make(env_id), **terms)
+def entered(name, env_id, **terms):
+    (condition,) = comparison(env_id, agents=[name], **terms)["conditions"].values()
+    return condition
 
 
 def test_the_command_gives_one_table_one_figure_and_the_settings(tmp_path, capsys):
@@ -34,7 +27,7 @@ def test_the_command_gives_one_table_one_figure_and_the_settings(tmp_path, capsy
     assert files >= {f"CartPole-v1{kind}" for kind in ("", ".csv", ".md", ".pdf", ".png")}
     assert len(files) == 7  # With the figure's two narrow forms.
     assert (tmp_path / "CartPole-v1.md").read_text(encoding="utf-8") in printed
-    for stated in ("BinObservations(bins=[6,", "n_steps=256", "aspiration=475", "of 475 over"):
+    for stated in ("'bins': [6,", "n_steps=256", "aspiration=475", "of 475 over"):
         assert stated in printed
 
     scores = pd.read_csv(tmp_path / "CartPole-v1.csv")
@@ -59,72 +52,49 @@ def test_it_is_an_experiment_that_resumes_and_counts_all_members_steps(name, ste
     scores = compare(out=tmp_path, agents=[name], steps=steps, runs=2, workers=1)
     (folder,) = (tmp_path / "SuboptimaWorld-v0").iterdir()
     (results,) = srl.load_results(folder).values()
-    log, stored = logs_of(results, steps)[1], results.sel(run=1).transpose("episode", ...)
-    count = len(log["return"])
-    np.testing.assert_array_equal(log["return"], stored["episode_return"].values.ravel()[:count])
-    np.testing.assert_array_equal(log["steps"], stored["episode_length"].values.cumsum()[:count])
-    assert log["steps"][-2] < steps <= log["steps"][-1] == scores["steps"][1]
-    assert (np.diff(log["seconds"]) > 0).all()
+    stored = results.sel(run=1)
+    assert scores["steps"][1] == stored["episode_length"].sum() >= steps
+    assert scores["episodes"][1] == stored["episode_return"].count()
+    assert (scores["seconds"] > 0).all()
     again = compare(out=tmp_path, agents=[name], steps=steps, runs=2, workers=1)
     pd.testing.assert_frame_equal(again, scores)  # Even the seconds, which are read back.
 
 
-def test_scores_worked_by_hand():
-    # The window first holds 90 eights, for a mean of 7.9, after 50 + 90 episodes.
-    returns, episodes = np.array([7.0] * 50 + [8.0] * 150), np.arange(1.0, 201)
-    assert recent_means(returns, 100)[[0, 59, 99, 139]] == pytest.approx([7, 43 / 6, 7.5, 7.9])
-    assert first_to_reach(returns, 7.9) == 139
-    assert first_to_reach(returns[50:149], 7.9) is None
-
-    log = {"return": returns, "episodes": episodes, "steps": 10 * episodes, "seconds": episodes / 2}
-    scores = scores_of({"a": [log] * 5 + [log | {"return": returns - 1}]}, 7.9, 100)
-    assert scores["steps_to_target"].tolist() == [1400] * 5 + [math.inf]
-    assert scores["final_return"].tolist() == [8] * 5 + [7]
-    cells = [cell.strip() for cell in output.table_of_scores(scores).splitlines()[2].split("|")]
-    assert cells[3:7] == ["5/6", "140 [140, never]", "1,400 [1,400, never]", "70 [70, never]"]
-
-
-@pytest.mark.parametrize(("length", "window"), [(8, 100), (200, 25), (500, 10), (5000, 10)])
-def test_the_window_shrinks_to_what_the_best_run_plays_in_a_tenth_of_its_steps(length, window):
-    def log(value, length):
-        steps = np.arange(length, 50_001, length)
-        return {"return": np.full(len(steps), value), "steps": steps}
-
-    assert window_for({"poor": [log(0, 10), log(0, 1000)], "good": [log(1, length)]}) == window
-
-
-def test_a_curve_averages_the_runs_at_equal_cost():
-    steps = np.array([10.0, 100.0])
-    runs = [{"return": np.array([0, 4.0]), "steps": steps}, {"return": [6.0], "steps": steps[:1]}]
-    along, band = output._curve(runs, "steps", 100)
-    assert along[[0, -1]].tolist() == [10, 100]
-    assert band.value[[0, -1]].tolist() == [3, 4]
-    assert band.high[-1] == pytest.approx(4 + 12.706 * 2, abs=0.01)  # Student's t, for two runs
+def test_the_costs_to_the_target_count_all_members_and_agree_with_the_report(tmp_path, capsys):
+    scores = compare(out=tmp_path, agents=["grc"], steps=40_000, runs=6, target=7.5, workers=1)
+    (folder,) = (tmp_path / "SuboptimaWorld-v0").iterdir()
+    results = srl.load_results(folder)
+    for run, stored in results["grc × 4"].groupby("run"):
+        curve = stored["episode_return"].values[0].mean(axis=0)
+        rounds = next(n for n in range(10, len(curve)) if curve[n - 10 : n].mean() >= 7.5)
+        assert scores["episodes_to_target"][run] == 4 * rounds
+        assert scores["steps_to_target"][run] == stored["episode_length"][..., :rounds].sum()
+    ordinary = srl.score_table(results, threshold=7.5).loc["grc × 4", "episodes_to_solve"]
+    assert scores["episodes_to_target"].median() == 4 * ordinary.value
+    assert "| 6/6 " in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
-    ("env_id", "stated"),
+    ("env_id", "target"),
     [
-        ("SuboptimaWorld-v0", "mean return of 7.92 over"),
-        ("FrozenLake-v1", "mean return of 0.7 over"),
-        ("CliffWalking-v1", "mean return of -13.13 over"),
-        ("Taxi-v4", "mean return of 7.851 over"),  # Its threshold of 8 is above its best, 7.93.
-        ("Blackjack-v1", "No target is known"),
+        ("SuboptimaWorld-v0", 7.92),
+        ("FrozenLake-v1", 0.7),
+        ("CliffWalking-v1", -13.13),
+        ("Taxi-v4", 7.851),  # Its threshold of 8 is above its best, 7.93.
+        ("Blackjack-v1", None),
     ],
 )
-def test_the_usual_target(env_id, stated, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(output, "draw", lambda *_: None)
-    compare(env_id, tmp_path, agents=["q-learning"], steps=10, runs=1)
-    assert stated in capsys.readouterr().out
+def test_the_usual_target(env_id, target):
+    assert comparison(env_id)["aspiration"] == pytest.approx(target, abs=1e-3)
 
 
 def test_only_those_that_need_it_get_binned_observations_and_actions():
     def view(name):
         condition = entered(name, "Pendulum-v1")
-        return condition.get("bins", {}).get("bins"), condition.get("env_kwargs")
+        return condition.get("bins", {}).get("bins"), condition.get("action_bins")
 
-    assert view("grc") == ([6, 6, 6], {"levels": 5})
-    assert view("sb3-dqn") == (None, {"levels": 5})
+    assert view("grc") == ([6, 6, 6], 5)
+    assert view("sb3-dqn") == (None, 5)
     assert view("sb3-ppo") == (None, None)
 
 

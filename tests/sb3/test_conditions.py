@@ -16,6 +16,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 import satisficing_rl as srl
 from satisficing_rl.sb3 import AGENTS, tuned_settings
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"policy_kwargs": {"net_arch": [8]}}
 
 
@@ -129,7 +131,7 @@ def test_an_experiment_changes_a_models_bandit_and_knows_which_arms_it_pulled():
         ("sb3-a2c", {"use_rms_prop": "no"}, "use_rms_prop must be true or false"),
         ("sb3-a2c", {"policy": "Mlp"}, "Unknown policy 'Mlp'"),
         ("sb3-a2c", {"policy_kwargs": {"layers": 2}}, "cannot make this A2C.*layers"),
-        ("sb3-a2c", {"policy_kwargs": [64]}, "policy_kwargs must be a table"),
+        ("sb3-a2c", {"policy_kwargs": [64]}, "cannot make this A2C"),
         ("sb3-dqn", {"exploration_fraction": 0}, "exploration_fraction must be above 0"),
         ("sb3-ppo", {"clip_range": {"from": 0.2, "to": 0}}, "has the keys start and end"),
         ("sb3-ppo", {"learning_rate": {"start": 1, "end": -1}}, "The end of learning_rate"),

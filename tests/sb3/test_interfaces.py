@@ -16,6 +16,8 @@ from satisficing_rl.agents import AGENTS
 from satisficing_rl.envs import ENVIRONMENTS
 from satisficing_rl.sb3 import make_vec_env
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("env_id", ENVIRONMENTS)
 def test_sb3s_checker_passes_without_warnings(env_id):

@@ -19,6 +19,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 import satisficing_rl as srl
 from satisficing_rl.sb3 import SB3Member
 
+pytestmark = pytest.mark.slow
+
 QUICK = {
     PPO: {"n_steps": 32, "batch_size": 16, "n_epochs": 2, "learning_rate": lambda left: left / 500},
     DQN: {"learning_starts": 20, "target_update_interval": 50, "buffer_size": 1000},

@@ -5,6 +5,8 @@ import satisficing_rl as srl
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.studies import bandit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def results():

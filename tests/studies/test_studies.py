@@ -18,8 +18,10 @@ from satisficing_rl.studies import (
 )
 from satisficing_rl.studies.study import above, all_of, mean_above, under
 
-RUNS = {"social-satisficing": 400, "social-discount": 24, "sharing-interval": 80, "networks": 6}
-RUNS |= {"shuffled-rewards": 30, "recovery": 4}
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("studies")]  # Each study runs once.
+
+RUNS = {"social-satisficing": 400, "social-discount": 260, "sharing-interval": 80, "networks": 6}
+RUNS |= {"shuffled-rewards": 30, "recovery": 30, "group-size": 40}
 
 
 @cache
@@ -31,6 +33,10 @@ def results_of(name):
 
 def verdicts(name, results=None):
     return [claim.holds for claim in STUDIES[name].judge(results or results_of(name))]
+
+
+def marks(name, results=None):
+    return "".join({True: "+", False: "-", None: "?"}[each] for each in verdicts(name, results))
 
 
 def swapped(name, *pairs):
@@ -75,9 +81,9 @@ def test_the_first_papers_claims_hold_and_can_fail():
     assert verdicts(name, Results({**results_of(name), paper.TRACED: stuck}))[3] is False
 
 
-def test_a_few_runs_do_not_refute_the_first_paper():
+def test_a_few_runs_leave_the_first_papers_claims_open():
     few = srl.run({**social_satisficing.EXPERIMENT, "runs": 10}, workers=1)
-    assert set(verdicts("social-satisficing", few)) <= {True, None}
+    assert marks("social-satisficing", few) == "????"
 
 
 def test_a_second_search_by_hand():
@@ -92,11 +98,10 @@ def test_a_second_search_by_hand():
     assert moved_on.tolist() == [True, False, False]
 
 
-def test_the_second_papers_claims_do_not_fail_but_can(monkeypatch):
+def test_the_second_papers_claims_hold_and_can_fail(monkeypatch):
     paper, name = social_discount, "social-discount"
     results = results_of(name)
-    assert False not in verdicts(name)
-    assert verdicts(name)[:2] == [True, True]
+    assert verdicts(name) == [True] * 10
 
     lost = results[paper.FIXED].sel(gamma=0.7, drop=True)
     uneven = {each: results[each].copy(deep=True) for each in paper.FAULTS}
@@ -117,38 +122,24 @@ def test_gap_variance_by_hand():
     assert social_discount.gap_variance(gammas) == pytest.approx(0.05**2)
 
 
-@pytest.mark.parametrize(
-    ("name", "of_grc"),
-    [
-        ("sharing-interval", {0: True, 1: False}),
-        ("group-size", {0: False}),
-        ("mixed-groups", {0: True}),
-        ("differing-worlds", {0: True, 1: False}),
-        ("reward-noise", {0: False, 1: False}),
-        ("liars", {0: False, 1: True, 2: False, 3: True}),
-        ("numbers-sent", {0: True}),
-        ("networks", {2: True, 3: True}),
-        ("shuffled-rewards", {0: True, 3: False}),
-    ],
-)
-def test_the_open_questions_about_grc(name, of_grc):
-    found = verdicts(name)
-    assert {position: found[position] for position in of_grc} == of_grc
+# Every claim in turn: + holds, - fails, and ? needs more runs than a test can afford.
+VERDICTS = {
+    "differing-worlds": "+-?-+-",
+    "group-size": "-+++-+",
+    "liars": "-+-+-+--",
+    "mixed-groups": "+??-+?",
+    "networks": "?+++?+++",
+    "numbers-sent": "+???????++?",
+    "recovery": "+++++++++",
+    "reward-noise": "--++--",
+    "sharing-interval": "+-?+??",
+    "shuffled-rewards": "++?-",
+}
 
 
-@pytest.mark.parametrize(
-    ("name", "of_satisficer"),
-    [
-        ("liars", {4: False, 5: True, 6: False}),
-        ("numbers-sent", {8: True, 9: True}),
-        ("networks", {6: True, 7: True}),
-        ("shuffled-rewards", {1: True}),
-    ],
-)
-def test_the_open_questions_about_the_satisficer(name, of_satisficer):
-    claims = list(STUDIES[name].judge(results_of(name)))
-    assert all(claims[position].text.startswith("Satisficer") for position in of_satisficer)
-    assert {position: claims[position].holds for position in of_satisficer} == of_satisficer
+@pytest.mark.parametrize("name", VERDICTS)
+def test_the_open_questions(name):
+    assert marks(name) == VERDICTS[name]
 
 
 def test_the_worth_of_a_record_is_judged_against_each_other_message():
@@ -157,10 +148,6 @@ def test_the_worth_of_a_record_is_judged_against_each_other_message():
     assert "for 81 times the numbers" in claims[1].measured
     assert "for 324 times the numbers" in claims[2].measured
     assert verdicts(name, swapped(name, pair))[:4] == [True] * 4
-
-
-def test_the_first_claims_about_recovery_do_not_fail():
-    assert False not in verdicts("recovery")[:2]
 
 
 def test_spreading_and_regret_by_degree_by_hand():

@@ -4,13 +4,37 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from satisficing_rl.agents.bandit.forgetting import Forgetful, forget
-from satisficing_rl.engine import Parameter, Record, Records, Table, below, is_allowed, kernel
+from satisficing_rl.agents.tabular import Agent
+from satisficing_rl.engine import Parameter, Struct, Structs, Table, below, is_allowed, kernel
+from satisficing_rl.engine.rules import Step
+
+FAINTEST = 1e-100
+"""Where a count stops fading. At 0, an arm would look as if it had never been pulled."""
+
+
+@kernel
+def forget(agent: Struct, counts: Any) -> None:
+    """n(a) ← λ n(a) for every arm, whether it was pulled or not."""
+    factor = agent.forgetting_factor
+    if factor < 1.0:
+        for arm in range(len(counts)):
+            counts[arm] = max(factor * counts[arm], min(counts[arm], FAINTEST))
+
+
+class Forgetful(Agent):
+    """An agent whose counts can fade.
+
+    Attributes:
+        forgetting_factor: λ, by which a state's counts are multiplied before each update there.
+            It remembers about the last 1 / (1 − λ) pulls. With 1 it forgets nothing.
+    """
+
+    forgetting_factor = Parameter(1.0, 0, 1)
 
 
 @kernel
 def best_arm(
-    index: Callable[..., float], agent: Record, row: Record, state: int, *terms: Any
+    index: Callable[..., float], agent: Struct, row: Struct, state: int, *terms: Any
 ) -> tuple[int, float]:
     """The allowed arm with the greatest `index(row, arm, *terms)`, and that value.
 
@@ -29,13 +53,13 @@ def best_arm(
 
 
 @kernel
-def mean_reward(row: Record, arm: int) -> float:
+def mean_reward(row: Struct, arm: int) -> float:
     """m(a), or ∞ for an arm that was never pulled, so that each is pulled once."""
     return row.q[arm] if row.pulls[arm] > 0.0 else math.inf
 
 
 @kernel
-def total_pulls(row: Record) -> float:
+def total_pulls(row: Struct) -> float:
     """t = Σ n(a)."""
     total = 0.0
     for arm in range(len(row.pulls)):
@@ -44,20 +68,12 @@ def total_pulls(row: Record) -> float:
 
 
 @kernel
-def update_mean(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update_mean(agent: Struct, table: Structs, step: Step) -> None:
     """Forget, then n(a) += 1 and m(a) += (r − m(a)) / n(a)."""
-    row = table[state]
+    row = table[step.state]
     forget(agent, row.pulls)
-    row.pulls[action] += 1.0
-    row.q[action] += (reward - row.q[action]) / row.pulls[action]
+    row.pulls[step.action] += 1.0
+    row.q[step.action] += (step.reward - row.q[step.action]) / row.pulls[step.action]
 
 
 class BanditAgent(Forgetful):

@@ -3,7 +3,8 @@
 import math
 
 from satisficing_rl.agents.bandit.arms import BoundedBanditAgent, best_arm, mean_reward, update_mean
-from satisficing_rl.engine import Record, Records, Rule, kernel
+from satisficing_rl.engine import Rule, Struct, Structs, kernel
+from satisficing_rl.engine.rules import Step
 
 MARGIN = 1e-9
 """The two sides of a challenge are often exactly equal, and rounding must not part them."""
@@ -18,13 +19,13 @@ def divergence(p: float, q: float) -> float:
 
 
 @kernel
-def chance(agent: Record, mean: float) -> float:
+def chance(agent: Struct, mean: float) -> float:
     """A mean reward, rescaled from the agent's range to [0, 1]."""
     return min(max((mean - agent.low) / (agent.high - agent.low), 0.0), 1.0)
 
 
 @kernel
-def challenge(row: Record, arm: int, agent: Record, greedy: int) -> float:
+def challenge(row: Struct, arm: int, agent: Struct, greedy: int) -> float:
     """−e(j) if e(j) + ln n(j) < ln n(G), where e(j) = n(j) KL(m(j), m(G)), and otherwise −∞.
 
     That is when j's RS value exceeds G's, under the paper's aspiration for the pair:
@@ -38,7 +39,7 @@ def challenge(row: Record, arm: int, agent: Record, greedy: int) -> float:
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """The challenger with the least e, or else G, the arm with the greatest mean."""
     row = table[state]
     greedy, _ = best_arm(mean_reward, agent, row, state)
@@ -47,18 +48,10 @@ def choose(agent: Record, table: Records, state: int) -> int:
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
-    if not agent.low <= reward <= agent.high:
-        raise ValueError("RS-CH got a reward outside its range. Set its low and high")
-    update_mean(agent, table, state, action, reward, next_state, terminated)
+def update(agent: Struct, table: Structs, step: Step) -> None:
+    if not agent.low <= step.reward <= agent.high:
+        raise ValueError("RS-CH got a step.reward outside its range. Set its low and high")
+    update_mean(agent, table, step)
 
 
 class RSCH(BoundedBanditAgent):

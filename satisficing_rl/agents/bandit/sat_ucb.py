@@ -9,33 +9,33 @@ from satisficing_rl.agents.bandit.arms import (
     total_pulls,
     update_mean,
 )
-from satisficing_rl.engine import Choice, Parameter, Record, Records, Rule, kernel
+from satisficing_rl.engine import Choice, Parameter, Rule, Struct, Structs, kernel
 
 VARIANTS = ("plus", "plain")
 PLUS = VARIANTS.index("plus")
 
 
 @kernel
-def upper_bound(row: Record, arm: int, radius: float) -> float:
+def upper_bound(row: Struct, arm: int, radius: float) -> float:
     """U(a) = m(a) + R / √n(a), or ∞ for an arm that was never pulled."""
     pulls = row.pulls[arm]
     return row.q[arm] + radius / math.sqrt(pulls) if pulls > 0.0 else math.inf
 
 
 @kernel
-def satisficing_index(row: Record, arm: int, radius: float, aspiration: float) -> float:
+def satisficing_index(row: Struct, arm: int, radius: float, aspiration: float) -> float:
     """I(a) = min(√n(a) (m(a) − ℵ), R)."""
     return min(math.sqrt(row.pulls[arm]) * (row.q[arm] - aspiration), radius)
 
 
 @kernel
-def may_satisfy(row: Record, arm: int, radius: float, aspiration: float) -> float:
+def may_satisfy(row: Struct, arm: int, radius: float, aspiration: float) -> float:
     """1 if U(a) ≥ ℵ, and otherwise 0."""
     return 1.0 if upper_bound(row, arm, radius) >= aspiration else 0.0
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """With R = c √(2 ln(1 + t (ln t)²)), after one pull of each arm:
 
     argmax U                        if max U < ℵ

@@ -8,20 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.agents.bandit.arms import BanditAgent, total_pulls, update_mean
-from satisficing_rl.agents.bandit.forgetting import FAINTEST
-from satisficing_rl.agents.episodes import checked_masks
+from satisficing_rl.agents.bandit.arms import FAINTEST, BanditAgent, total_pulls, update_mean
 from satisficing_rl.engine import (
     Choice,
     Parameter,
-    Record,
-    Records,
     Rule,
+    Struct,
+    Structs,
     is_allowed,
     kernel,
     uniform,
 )
 from satisficing_rl.engine.compiler import entry_point
+from satisficing_rl.envs.reader import checked_masks
 
 VERSIONS = (2024, 2022)
 SETTLES = VERSIONS.index(2024)
@@ -32,7 +31,7 @@ Terms = tuple[float, float, float, float]
 
 
 @kernel
-def shortfall(agent: Record, mean: float, best_mean: float) -> float:
+def shortfall(agent: Struct, mean: float, best_mean: float) -> float:
     """d(a) = ℵ − m(a) if every m is below ℵ, and otherwise max m − m(a) + ε."""
     if best_mean < agent.aspiration:
         return max(agent.aspiration - mean, FAINTEST)  # Its inverse must stay finite.
@@ -40,7 +39,7 @@ def shortfall(agent: Record, mean: float, best_mean: float) -> float:
 
 
 @kernel
-def shared_terms(agent: Record, row: Record, state: int) -> Terms:
+def shared_terms(agent: Struct, row: Struct, state: int) -> Terms:
     best_mean, peak, inverses = -math.inf, 0.0, 0.0
     for arm in range(len(row.q)):
         if is_allowed(agent, state, arm):
@@ -53,7 +52,7 @@ def shared_terms(agent: Record, row: Record, state: int) -> Terms:
 
 
 @kernel
-def weight(agent: Record, row: Record, state: int, arm: int, terms: Terms) -> float:
+def weight(agent: Struct, row: Struct, state: int, arm: int, terms: Terms) -> float:
     """w(a) = (max n(b) d(b) − n(a) d(a)) / d(a) + ε z(a), where z(a) = (1/d(a)) / Σ 1/d(b).
 
     In the 2024 version, once some m reaches ℵ:
@@ -69,7 +68,7 @@ def weight(agent: Record, row: Record, state: int, arm: int, terms: Terms) -> fl
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """An arm drawn in proportion to w: each takes over with its share of the weights so far."""
     row, chosen, so_far = table[state], 0, 0.0
     terms = shared_terms(agent, row, state)
@@ -107,7 +106,7 @@ class SRS(BanditAgent):
 
         Without a `mask`, the one last seen in that state applies.
         """
-        state, values = self._states.known_index(observation), self._values.copy()
+        state, values = self._tables.states.known_index(observation), self._values.copy()
         if mask is not None:
             allowed = checked_masks(mask, 1, self.n_actions)
             values["mask_address"] = allowed.ctypes.data - state * self.n_actions
@@ -118,7 +117,7 @@ class SRS(BanditAgent):
 
 @cache
 def _weigher(*structs: np.dtype) -> Callable[..., None]:
-    def weigh(values: Records, table: Records, state: int, weights: np.ndarray) -> None:
+    def weigh(values: Structs, table: Structs, state: int, weights: np.ndarray) -> None:
         terms = shared_terms(values[0], table[state], state)
         for arm in range(len(weights)):
             weights[arm] = weight(values[0], table[state], state, arm, terms)

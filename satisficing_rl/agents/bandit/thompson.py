@@ -1,26 +1,25 @@
 """Thompson sampling for bandits, with Beta or normal posteriors (Agrawal and Goyal, 2012)."""
 
 import math
-from typing import Any
 
-from satisficing_rl.agents.bandit.arms import BoundedBanditAgent, best_arm, update_mean
-from satisficing_rl.agents.bandit.forgetting import forget
-from satisficing_rl.engine import Choice, Parameter, Record, Records, Rule, Table, kernel, uniform
-from satisficing_rl.engine.gamma_draws import gamma_draw, ziggurat_normal
+from satisficing_rl.agents.bandit.arms import BoundedBanditAgent, best_arm, forget, update_mean
+from satisficing_rl.engine import Choice, Parameter, Rule, Struct, Structs, Table, kernel, uniform
+from satisficing_rl.engine.rules import Step
+from satisficing_rl.engine.streams import gamma_draw, ziggurat_normal
 
 LIKELIHOODS = ("bernoulli", "gaussian")
 GAUSSIAN = LIKELIHOODS.index("gaussian")
 
 
 @kernel
-def beta_sample(row: Record, arm: int, agent: Record) -> float:
+def beta_sample(row: Struct, arm: int, agent: Struct) -> float:
     """θ(a) ~ Beta(1 + S(a), 1 + F(a))."""
     good = gamma_draw(1.0 + row.successes[arm], agent.stream)
     return good / (good + gamma_draw(1.0 + row.failures[arm], agent.stream))
 
 
 @kernel
-def normal_sample(row: Record, arm: int, agent: Record) -> float:
+def normal_sample(row: Struct, arm: int, agent: Struct) -> float:
     """θ(a) ~ N(m(a), σ² / n(a)), the posterior under a flat prior. It is ∞ before any pull."""
     if row.pulls[arm] == 0.0:
         return math.inf
@@ -28,7 +27,7 @@ def normal_sample(row: Record, arm: int, agent: Record) -> float:
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """argmax θ(a)."""
     if agent.likelihood == GAUSSIAN:
         return best_arm(normal_sample, agent, table[state], state, agent)[0]
@@ -36,7 +35,7 @@ def choose(agent: Record, table: Records, state: int) -> int:
 
 
 @kernel
-def count_outcome(agent: Record, row: Record, action: int, reward: float) -> None:
+def count_outcome(agent: Struct, row: Struct, action: int, reward: float) -> None:
     """Forget, then S(a) += 1 with probability (r − low) / (high − low), or else F(a) += 1."""
     if not agent.low <= reward <= agent.high:
         raise ValueError(
@@ -57,7 +56,7 @@ def count_outcome(agent: Record, row: Record, action: int, reward: float) -> Non
 
 
 @kernel
-def summarise(agent: Record, row: Record, arm: int) -> None:
+def summarise(agent: Struct, row: Struct, arm: int) -> None:
     """n(a) = S(a) + F(a), and the posterior mean (1 + S(a)) / (2 + n(a)) as a reward."""
     row.pulls[arm] = row.successes[arm] + row.failures[arm]
     chance = (1.0 + row.successes[arm]) / (2.0 + row.pulls[arm])
@@ -65,19 +64,11 @@ def summarise(agent: Record, row: Record, arm: int) -> None:
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     if agent.likelihood == GAUSSIAN:
-        update_mean(agent, table, state, action, reward, next_state, terminated)
+        update_mean(agent, table, step)
     else:
-        count_outcome(agent, table[state], action, reward)
+        count_outcome(agent, table[step.state], step.action, step.reward)
 
 
 class ThompsonSampling(BoundedBanditAgent):
@@ -98,9 +89,3 @@ class ThompsonSampling(BoundedBanditAgent):
     noise = Parameter(1.0, 0)
     successes = Table(0.0, 0)
     failures = Table(0.0, 0)
-
-    def migrate(self, version: int, values: dict[str, Any], table: dict[str, Any]) -> None:
-        super().migrate(version, values, table)
-        if version == 1:
-            values |= {"likelihood": None, "noise": None}
-            table["pulls"] = table["successes"] + table["failures"]

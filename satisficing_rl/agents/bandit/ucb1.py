@@ -3,18 +3,18 @@
 import math
 
 from satisficing_rl.agents.bandit.arms import BanditAgent, best_arm, total_pulls, update_mean
-from satisficing_rl.engine import Parameter, Record, Records, Rule, kernel
+from satisficing_rl.engine import Parameter, Rule, Struct, Structs, kernel
 
 
 @kernel
-def upper_bound(row: Record, arm: int, c: float, log_total: float) -> float:
+def upper_bound(row: Struct, arm: int, c: float, log_total: float) -> float:
     """m(a) + c √(ln t / n(a)), or ∞ for an arm that was never pulled."""
     pulls = row.pulls[arm]
     return row.q[arm] + c * math.sqrt(log_total / pulls) if pulls > 0.0 else math.inf
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """The arm with the greatest upper bound."""
     row = table[state]
     log_total = math.log(max(total_pulls(row), 1.0))

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from satisficing_rl import checks
+from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous.memory import NO_ACTION
-from satisficing_rl.agents.continuous.part import Part
 from satisficing_rl.agents.continuous.policies import PROOF, WINDOW, Policy, beats
 
 UNDECIDED, SEARCH, TRIAL, BEST, REST = range(5)

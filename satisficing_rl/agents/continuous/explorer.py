@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous.critic import Backup, Critic
 from satisficing_rl.agents.continuous.memory import Memory, Steps
 from satisficing_rl.agents.continuous.network import Array
-from satisficing_rl.agents.continuous.part import Part
 from satisficing_rl.engine.compiler import entry_point
 from satisficing_rl.engine.streams import Stream, next_words
 
@@ -17,7 +17,7 @@ GAMMA = 0.93
 BACKUP = Backup(
     GAMMA, trace=0.8, advantage_trace=0.0, correction=0.5, lowest=0.0, highest=1 / (1 - GAMMA)
 )
-WHIM_CHANCE, LONGEST_WHIM = 0.1, 8
+DITHER_CHANCE, LONGEST_DITHER = 0.1, 8
 """How often a search takes a random action, and for up to how many steps it then keeps to it."""
 
 
@@ -42,7 +42,7 @@ class Explorer(Part):
     there are many.
     """
 
-    saved = ("critic", "priorities", "offsets", "varies", "visits", "counted", "whim", "whim_steps")
+    saved = ("critic", "priorities", "offsets", "varies", "visits", "counted", "dither", "repeats")
 
     def __init__(self, size: int, n_actions: int, random: np.random.Generator) -> None:
         self.critic = Critic(size, n_actions, random)
@@ -50,7 +50,7 @@ class Explorer(Part):
         self.offsets = random.random((len(CELL_WIDTHS), GRID_DIMENSIONS))
         self.varies = np.ones(size, bool)
         self.visits, self.counted = np.zeros(COUNTERS, np.int32), 0
-        self.whim, self.whim_steps = np.zeros((1, n_actions)), 0
+        self.dither, self.repeats = np.zeros((1, n_actions)), 0
 
     def measure(self, memory: Memory) -> None:
         """Count anew from the oldest row, after the memory's units have changed."""
@@ -80,15 +80,15 @@ class Explorer(Part):
 
     def dithered(self, liking: Array, stream: Stream) -> Array:
         """These preferences, or now and then random ones that last (Dabney et al., 2021)."""
-        if self.whim_steps <= 0:
+        if self.repeats <= 0:
             word = next_words(stream)
-            if word >= WHIM_CHANCE * 2**64:
+            if word >= DITHER_CHANCE * 2**64:
                 return liking
             random = np.random.default_rng(word)
-            self.whim = random.random(liking.shape)
-            self.whim_steps = int(LONGEST_WHIM ** random.random())
-        self.whim_steps -= 1
-        return self.whim
+            self.dither = random.random(liking.shape)
+            self.repeats = int(LONGEST_DITHER ** random.random())
+        self.repeats -= 1
+        return self.dither
 
     def _cells(self, inputs: Array) -> Array:
         axes = np.argsort(self.priorities - self.varies)[:, :GRID_DIMENSIONS].copy()

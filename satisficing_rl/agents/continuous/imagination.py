@@ -17,8 +17,7 @@ from satisficing_rl.agents.continuous.model import (
     Sample,
     chance_of_ending,
 )
-from satisficing_rl.agents.continuous.network import BATCH, Array, forward
-from satisficing_rl.agents.continuous.products import WIDTH
+from satisficing_rl.agents.continuous.network import BATCH, WIDTH, Array, forward
 from satisficing_rl.engine.compiler import entry_point, kernel
 
 HORIZON = 16

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.agents.continuous.part import Part
+from satisficing_rl.agents.archive import Part
 
 CAPACITY = 100_000
 """The most observations that are remembered. The oldest make way."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous.memory import NO_ACTION, Memory
 from satisficing_rl.agents.continuous.network import Array, Network, outputs_of, trainer
-from satisficing_rl.agents.continuous.part import Part
 from satisficing_rl.engine.compiler import kernel
 
 ENDS, REWARD, LAST_REWARD, FIRST_CHANGE = range(4)

@@ -5,10 +5,10 @@ from copy import copy
 
 import numpy as np
 
+from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous.critic import FIRST_ACTION
 from satisficing_rl.agents.continuous.memory import Units
 from satisficing_rl.agents.continuous.network import Array, outputs_of
-from satisficing_rl.agents.continuous.part import Part
 
 WINDOW = 100
 """A policy is judged on at most this many of its latest returns."""

@@ -15,11 +15,11 @@ from satisficing_rl.agents.continuous.network import Array
 from satisficing_rl.agents.continuous.observations import LARGEST, Observations
 from satisficing_rl.agents.continuous.policies import Policy, preferences
 from satisficing_rl.agents.continuous.training import Training
-from satisficing_rl.agents.episodes import checked_masks, checked_reward, resets_late
-from satisficing_rl.agents.spaces import Numbering, spaces_of
 from satisficing_rl.engine.fields import Parameter
 from satisficing_rl.engine.rules import update_mean_return
 from satisficing_rl.engine.streams import checked_seed, next_words, seed_streams
+from satisficing_rl.envs.reader import checked_masks, checked_reward, resets_late, spaces_of
+from satisficing_rl.members.spaces import Numbering
 
 MAX_ACTIONS = 64
 EPSILON = 0.1
@@ -60,7 +60,9 @@ class ContinuousSatisficer(BaseAgent):
         self._assign(parameters)
         seed_streams(self._values, checked_seed(seed))
         self._training = self._new_training()
-        self._agenda = Agenda(self._latest_policy(), self.n_actions, self.number("aspiration"))
+        self._agenda = Agenda(
+            self._latest_policy(), self.n_actions, self._values["aspiration"].item()
+        )
         copies = env.num_envs if resets_late(env) else 0
         self._final_observations: deque[bytes] = deque(maxlen=copies)
 
@@ -71,14 +73,14 @@ class ContinuousSatisficer(BaseAgent):
     @property
     def satisfied(self) -> bool:
         """Whether its best policy is proven to meet its aspiration, so that it has stopped."""
-        return self._agenda.is_satisfied(self.number("aspiration"))
+        return self._agenda.is_satisfied(self._values["aspiration"].item())
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """Choose an action. `mask` has a 1 for each action that is allowed."""
         rows, masks = self._observations.rows(observation), self._masks(mask, 1)
         agenda, training = self._agenda, self._training
         if agenda.purpose == UNDECIDED:
-            agenda.begin(self.number("aspiration"), training.has_signal)
+            agenda.begin(self._values["aspiration"].item(), training.has_signal)
             if agenda.purpose == TRIAL and not agenda.challenger.count:
                 agenda.challenger = self._latest_policy()
         if agenda.purpose == SEARCH:
@@ -106,7 +108,7 @@ class ContinuousSatisficer(BaseAgent):
 
         `next_mask` is the mask of `next_observation`, whose masked actions then add no value.
         """
-        before, index, reward, after, terminated = self.checked_step(
+        before, index, reward, after, terminated = self._checked_step(
             observation, action, reward, next_observation, terminated
         )
         ended = bool(terminated or truncated)
@@ -133,7 +135,7 @@ class ContinuousSatisficer(BaseAgent):
             self._final_observations.append(after.tobytes())
             self._finish_episode()
 
-    def checked_step(
+    def _checked_step(
         self, observation: Any, action: Any, reward: Any, next_observation: Any, terminated: bool
     ) -> tuple[Array, int, float, Array, bool]:
         """A transition as it is remembered, or an error that says what is wrong with it."""
@@ -173,7 +175,7 @@ class ContinuousSatisficer(BaseAgent):
         super().abandon_episode()
         self._agenda.close_episode()
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    def _arrays(self) -> dict[str, np.ndarray]:
         return {
             "observations": np.array(self._observations.shape, np.int64),
             "actions": self._actions.description(),
@@ -182,14 +184,10 @@ class ContinuousSatisficer(BaseAgent):
             **archive.nested("agenda", self._agenda.arrays()),
         }
 
-    def restore(self, arrays: Mapping[str, np.ndarray], version: int) -> None:
-        for what, form in (("observations", "shape"), ("actions", "(starts, sizes)")):
-            if not np.array_equal(saved := arrays[what], given := self.arrays()[what]):
-                raise ValueError(
-                    f"it was saved for {what} with {form} = {saved.tolist()}, "
-                    f"but this environment has {given.tolist()}"
-                )
-        archive.restore(self._values, archive.by_field(arrays["values"]), self)
+    def _restore(self, arrays: Mapping[str, Any]) -> None:
+        for what in ("observations", "actions"):
+            archive.check_space(what, arrays[what], self._arrays()[what])
+        archive.restore(self._values, arrays["values"], self)
         parts = archive.parts(arrays)
         self._training.restore(parts["training"])
         self._agenda.restore(parts["agenda"])

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous.critic import Backup, Critic
 from satisficing_rl.agents.continuous.explorer import Explorer
 from satisficing_rl.agents.continuous.imagination import HORIZON, imagine, world_of
 from satisficing_rl.agents.continuous.memory import CAPACITY, Memory
 from satisficing_rl.agents.continuous.model import LOW, Model, Sample
 from satisficing_rl.agents.continuous.network import BATCH, Array
-from satisficing_rl.agents.continuous.part import Part
 from satisficing_rl.engine.streams import Stream, next_words
 
 ROUND = 16

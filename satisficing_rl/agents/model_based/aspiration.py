@@ -6,7 +6,7 @@ stops searching when it matches the record. The holder goes on, so someone finis
 
 import math
 
-from satisficing_rl.engine import Record, kernel
+from satisficing_rl.engine import Struct, kernel
 
 ROUNDING = 1e-7
 """Returns that differ by less than this share of the largest reward are equal."""
@@ -15,13 +15,13 @@ SLIP_ALLOWANCE = 0.02
 
 
 @kernel
-def follows_a_record(agent: Record) -> bool:
+def follows_a_record(agent: Struct) -> bool:
     """Whether its aspiration is a group's record, rather than a user's own number."""
     return agent.aspiration == agent.heard_record
 
 
 @kernel
-def holds_the_record(agent: Record) -> bool:
+def holds_the_record(agent: Struct) -> bool:
     """Whether it set the record that it hears. To draw level with a record is not to hold it."""
     heard, earlier = agent.heard_record, agent.earlier_record
     if agent.record > heard or (agent.record == heard != earlier and agent.may_raise_record):
@@ -30,7 +30,7 @@ def holds_the_record(agent: Record) -> bool:
 
 
 @kernel
-def falls_short(agent: Record, expected: float) -> bool:
+def falls_short(agent: Struct, expected: float) -> bool:
     """Whether a return is below ℵ.
 
     A record is an estimate, and trying everything is costly. So while some actions are unknown,
@@ -44,7 +44,7 @@ def falls_short(agent: Record, expected: float) -> bool:
 
 
 @kernel
-def is_searching(agent: Record) -> bool:
+def is_searching(agent: Struct) -> bool:
     """It searches while it falls short, and its own record never satisfies it."""
     if not follows_a_record(agent):
         return falls_short(agent, agent.expected_return)
@@ -54,7 +54,7 @@ def is_searching(agent: Record) -> bool:
 
 
 @kernel
-def has_strayed(agent: Record, row: Record) -> bool:
+def has_strayed(agent: Struct, row: Struct) -> bool:
     """Whether a slip has taken a follower where it knows no way to match the record.
 
     It then tries what is untried there, which is far cheaper than to search everywhere.
@@ -65,7 +65,7 @@ def has_strayed(agent: Record, row: Record) -> bool:
 
 
 @kernel
-def record_to_post(agent: Record) -> float:
+def record_to_post(agent: Struct) -> float:
     """Ĝ − z se, but no more than it has earned."""
     error = math.hypot(agent.standard_error, agent.start_error)
     record = min(agent.expected_return - agent.confidence * error, agent.best_earned)

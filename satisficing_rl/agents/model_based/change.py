@@ -3,16 +3,17 @@
 import math
 
 from satisficing_rl.agents.model_based.induction import NO_ACTION
-from satisficing_rl.agents.model_based.model import END, is_doubling, subroutine
+from satisficing_rl.agents.model_based.model import END, is_doubling
 from satisficing_rl.agents.model_based.optimism import deviations
-from satisficing_rl.engine import Record, Records, kernel
+from satisficing_rl.engine import Struct, Structs, kernel
+from satisficing_rl.engine.compiler import subroutine
 
 ROUNDING = 1e-12
 
 
 @kernel
 def is_disappointed(
-    agent: Record, table: Records, row: Record, action: int, reward: float, successor: int
+    agent: Struct, table: Structs, row: Struct, action: int, reward: float, successor: int
 ) -> bool:
     """Whether an action has lately paid too little, too often, for luck to explain.
 
@@ -43,14 +44,14 @@ def is_disappointed(
 
 
 @kernel
-def forget(row: Record, action: int) -> None:
+def forget(row: Struct, action: int) -> None:
     row.tries[action] = row.scatter[action] = row.surprise[action] = 0.0
     row.peak_surprise[action] = 0.0
     row.n_outcomes[action] = 0
 
 
 @subroutine
-def start_afresh(agent: Record, table: Records) -> None:
+def start_afresh(agent: Struct, table: Structs) -> None:
     """Forget the model, and all that was concluded from it."""
     for row in table:
         for action in range(len(row.q)):
@@ -64,7 +65,7 @@ def start_afresh(agent: Record, table: Records) -> None:
 
 
 @kernel
-def forget_neglected(agent: Record, table: Records) -> None:
+def forget_neglected(agent: Struct, table: Structs) -> None:
     """Forget each action that has gone untried for longer than the agent's memory."""
     for row in table:
         if row.is_entered:

@@ -5,11 +5,11 @@ import math
 from satisficing_rl.agents.model_based.induction import first_best, horizon
 from satisficing_rl.agents.model_based.model import END, outcomes
 from satisficing_rl.agents.model_based.optimism import deviations, mean_reward
-from satisficing_rl.engine import Record, Records, kernel
+from satisficing_rl.engine import Struct, Structs, kernel
 
 
 @kernel
-def forecast(agent: Record, table: Records) -> None:
+def forecast(agent: Struct, table: Structs) -> None:
     """Ĝ = Σ d r and se² = Σ d² Var(r + γ V(s′)) / n, over states and actions.
 
     d is how often an episode takes the action. It comes from following the plan forwards from
@@ -43,7 +43,7 @@ def forecast(agent: Record, table: Records) -> None:
             if row.present == 0.0:
                 continue
             action = first_best(agent, state, row.q)
-            if left <= agent.stages:
+            if left <= agent.timed_steps:
                 action = row.greedy_policy[left - 1]
             row.uses[action] += row.present
             if row.tries[action] == 0.0:

@@ -14,8 +14,8 @@ import numpy as np
 from satisficing_rl.agents.model_based.model import ModelBased
 from satisficing_rl.engine import (
     Parameter,
-    Record,
-    Records,
+    Struct,
+    Structs,
     Table,
     Variable,
     argmax,
@@ -25,7 +25,7 @@ from satisficing_rl.engine import (
     vector,
 )
 
-STAGES = 128
+TIMED_STEPS = 128
 """For so many last steps of an episode, each step has its own policy. Earlier ones share one."""
 NO_ACTION = -1
 MAX_GAMMA = 1.0 - 1e-9
@@ -37,14 +37,14 @@ def last_action(agent: Any) -> int:
 
 
 @kernel
-def steps_left(agent: Record) -> float:
+def steps_left(agent: Struct) -> float:
     """Infinite unless it knows a time limit that this episode has not outlasted."""
     left = agent.time_limit - agent.episode_steps
     return left if left > 0.0 else math.inf
 
 
 @kernel
-def close_episode(agent: Record) -> bool:
+def close_episode(agent: Struct) -> bool:
     """Learn the time limit from the episode that has just ended, and say whether it changed.
 
     A limit shorter than an earlier episode must come twice, since a user may cut one episode off.
@@ -61,7 +61,7 @@ def close_episode(agent: Record) -> bool:
 
 
 @kernel
-def horizon(agent: Record) -> int:
+def horizon(agent: Struct) -> int:
     """The time limit or, while none is known, several times what an episode has needed."""
     if agent.time_limit > 0.0 and agent.episode_steps <= agent.time_limit:
         return int(agent.time_limit)
@@ -71,7 +71,7 @@ def horizon(agent: Record) -> int:
 
 
 @kernel
-def first_best(agent: Record, state: int, values: np.ndarray) -> int:
+def first_best(agent: Struct, state: int, values: np.ndarray) -> int:
     """The first allowed action of greatest value."""
     best, greatest = 0, -math.inf
     for action in range(len(values)):
@@ -81,10 +81,10 @@ def first_best(agent: Record, state: int, values: np.ndarray) -> int:
 
 
 @kernel
-def planned_action(agent: Record, table: Records, state: int, hopeful: bool) -> int:
+def planned_action(agent: Struct, table: Structs, state: int, hopeful: bool) -> int:
     """What the hopeful or the greedy plan does in a state, with the steps that are left."""
     row, left = table[state], steps_left(agent)
-    if left <= agent.stages:
+    if left <= agent.timed_steps:
         action = (row.hopeful_policy if hopeful else row.greedy_policy)[int(left) - 1]
         if action != NO_ACTION and is_allowed(agent, state, action):
             return int(action)
@@ -92,7 +92,7 @@ def planned_action(agent: Record, table: Records, state: int, hopeful: bool) -> 
     return argmax(only_allowed(agent, state, values), agent.stream)
 
 
-def backward_induction(back_up: Callable[..., None]) -> Callable[[Record, Records], None]:
+def backward_induction(back_up: Callable[..., None]) -> Callable[[Struct, Structs], None]:
     """A kernel that plans for the first `n_listed` states of the table's `listed` column.
 
     `back_up(agent, table, row, left, top)` fills a row's `q` and `hope` for `left` steps, from
@@ -100,7 +100,7 @@ def backward_induction(back_up: Callable[..., None]) -> Callable[[Record, Record
     """
 
     @kernel
-    def induce(agent: Record, table: Records) -> None:
+    def induce(agent: Struct, table: Structs) -> None:
         agent.discount, steps, top = min(agent.gamma, MAX_GAMMA), horizon(agent), 0.0
         for at in range(agent.n_listed):
             row = table[table[at].listed]
@@ -116,9 +116,9 @@ def backward_induction(back_up: Callable[..., None]) -> Callable[[Record, Record
                 change = max(change, abs(row.q[best] - row.value))
                 hope_change = max(hope_change, abs(row.hope[hoped] - row.best_hope))
                 row.value, row.best_hope, top = row.q[best], row.hope[hoped], max(top, row.q[best])
-                if left <= STAGES:
+                if left <= TIMED_STEPS:
                     row.greedy_policy[left - 1], row.hopeful_policy[left - 1] = best, hoped
-            agent.stages = min(left, STAGES)
+            agent.timed_steps = min(left, TIMED_STEPS)
             agent.credit -= agent.n_listed
             # Stop once the rest of the steps could add no more than 1% of a reward. Hopes are
             # rough anyway, and need only be steady over the next ten.
@@ -142,18 +142,17 @@ class FiniteHorizon(ModelBased):
     hope = Table()
     best_hope = Table(per_action=False)
     greedy_policy = Table(
-        NO_ACTION, NO_ACTION, last_action, dtype=np.int16, per_action=False, slots=STAGES
+        NO_ACTION, NO_ACTION, last_action, dtype=np.int16, per_action=False, slots=TIMED_STEPS
     )
     hopeful_policy = Table(
-        NO_ACTION, NO_ACTION, last_action, dtype=np.int16, per_action=False, slots=STAGES
+        NO_ACTION, NO_ACTION, last_action, dtype=np.int16, per_action=False, slots=TIMED_STEPS
     )
-    stages = Variable(0, 0, STAGES, dtype=int)
+    timed_steps = Variable(0, 0, TIMED_STEPS, dtype=int)
     discount = Variable(0.0)
 
     time_limit = Variable(0.0, 0)
     last_truncation = Variable(0.0, 0)
     has_terminated = Variable(0, 0, 1, dtype=int)
 
-    # Scratch space. Every plan writes these before it reads them, so they need no limits.
-    listed = Table(dtype=int, per_action=False)
+    listed = Table(dtype=int, per_action=False, is_scratch=True)
     n_listed = Variable(0, dtype=int)

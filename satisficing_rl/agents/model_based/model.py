@@ -1,14 +1,9 @@
 """A model of the world, counted from transitions, in a fixed amount of memory for each action."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
-
 import numpy as np
-from numba.extending import register_jitable
 
 from satisficing_rl.agents.tabular import Agent
-from satisficing_rl.engine import Parameter, Record, Table, Variable, kernel, last_state, uniform
-from satisficing_rl.engine.inlining import InlinedOnly
+from satisficing_rl.engine import Parameter, Struct, Table, Variable, kernel, last_state, uniform
 
 SLOTS = 16
 """How many different outcomes of an action the model tells apart."""
@@ -17,22 +12,15 @@ END = -1
 NO_SCALE = 2.0**-600
 """The reward scale until a reward is seen."""
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def subroutine(function: Function) -> Function:
-    """A kernel that is linked once and called. Each inlined copy would take seconds to compile."""
-    return register_jitable(error_model="numpy", _nrt=False, pipeline_class=InlinedOnly)(function)
-
 
 @kernel
-def outcomes(row: Record, action: int) -> range:
+def outcomes(row: Struct, action: int) -> range:
     """The slots in use."""
     return range(row.n_outcomes[action])
 
 
 @kernel
-def is_doubling(row: Record, action: int) -> bool:
+def is_doubling(row: Struct, action: int) -> bool:
     """Whether one more try brings an action's tries to a power of two."""
     tries = int(row.tries[action])
     return tries & (tries + 1) == 0
@@ -40,7 +28,7 @@ def is_doubling(row: Record, action: int) -> bool:
 
 @kernel
 def count_outcome(
-    agent: Record, row: Record, action: int, reward: float, successor: int
+    agent: Struct, row: Struct, action: int, reward: float, successor: int
 ) -> tuple[bool, float]:
     """Count a transition. Gives whether its outcome is new, and the reward's squared deviation.
 
@@ -72,14 +60,14 @@ def count_outcome(
 
 
 @kernel
-def count_step(agent: Record) -> None:
+def count_step(agent: Struct) -> None:
     """Count a step of the agent's own episode."""
     agent.episode_steps += 1.0
     agent.longest_episode = max(agent.longest_episode, agent.episode_steps)
 
 
 @kernel
-def is_due_mid_episode(agent: Record) -> bool:
+def is_due_mid_episode(agent: Struct) -> bool:
     """Whether to plan without waiting for an end, which a task without episodes never has."""
     return int(agent.episode_steps) % 1024 == 0
 
@@ -120,17 +108,3 @@ class ModelBased(Agent):
     def abandon_episode(self) -> None:
         super().abandon_episode()
         self.episode_steps = 0.0
-
-    def migrate(self, version: int, values: dict[str, Any], table: dict[str, Any]) -> None:
-        """Format 1 had four slots. Fields that are gone are dropped, and new ones start afresh."""
-        super().migrate(version, values, table)
-        table["n_outcomes"] = (table["outcome_count"] > 0).sum(axis=-1, dtype=np.int32)
-        for name in ("successor", "outcome_count", "outcome_reward"):
-            more = [(0, 0), (0, 0), (0, SLOTS - table[name].shape[-1])]
-            table[name] = np.pad(table[name], more).astype(self.fields[name].dtype)
-        for scratch in ("first_link", "next_link", "queue", "is_queued"):
-            del table[scratch]
-        for saved, names in ((values, self._saved_names), (table, self._table.dtype.names or ())):
-            kept = {name: saved.get(name) for name in names}
-            saved.clear()
-            saved.update(kept)

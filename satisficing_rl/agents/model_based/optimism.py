@@ -4,14 +4,14 @@ import math
 
 from satisficing_rl.agents.model_based.model import END, NO_SCALE, outcomes
 from satisficing_rl.agents.model_based.uncertainty import NEGLIGIBLE, is_unknown
-from satisficing_rl.engine import Record, Records, kernel
+from satisficing_rl.engine import Struct, Structs, kernel
 
 PRIZE = 30.0
 """What something unknown is hoped to add, in units of the best value or the largest reward."""
 
 
 @kernel
-def mean_reward(agent: Record, row: Record, action: int, slot: int) -> float:
+def mean_reward(agent: Struct, row: Struct, action: int, slot: int) -> float:
     """An outcome's own mean reward, or the one that all steps share."""
     if agent.are_steps_alike and row.successor[action, slot] != END:
         return agent.step_reward
@@ -20,7 +20,7 @@ def mean_reward(agent: Record, row: Record, action: int, slot: int) -> float:
 
 @kernel
 def deviations(
-    agent: Record, table: Records, row: Record, action: int, centre: float
+    agent: Struct, table: Structs, row: Struct, action: int, centre: float
 ) -> tuple[float, float]:
     """The sums of d and of d² over an action's tries, where d = r + γ V(s′) − centre."""
     total = squares = 0.0
@@ -34,7 +34,7 @@ def deviations(
 
 
 @kernel
-def back_up(agent: Record, table: Records, row: Record, left: int, top: float) -> None:
+def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -> None:
     """Q(s,a) = Σ p (r + γ V(s′)), and H(s,a) = Σ p (r + γ max H(s′,·)) + bonus.
 
     The bonus has the two terms of a Bernstein bound. One is in proportion to the standard error

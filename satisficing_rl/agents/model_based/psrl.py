@@ -17,17 +17,18 @@ from satisficing_rl.agents.model_based.model import (
     count_step,
     is_due_mid_episode,
     outcomes,
-    subroutine,
 )
-from satisficing_rl.engine import Parameter, Record, Records, Rule, Table, below, kernel, uniform
-from satisficing_rl.engine.gamma_draws import gamma_draw, ziggurat_normal
+from satisficing_rl.engine import Parameter, Rule, Struct, Structs, Table, below, kernel, uniform
+from satisficing_rl.engine.compiler import subroutine
+from satisficing_rl.engine.rules import Step
+from satisficing_rl.engine.streams import gamma_draw, ziggurat_normal
 
 ATOMS = 8
 """The prior's weight goes to so many successors, drawn anew for each sample, and not to all."""
 
 
 @kernel
-def draw_action(agent: Record, table: Records, row: Record, action: int) -> None:
+def draw_action(agent: Struct, table: Structs, row: Struct, action: int) -> None:
     """p ~ Dirichlet(counts + prior), and r ~ Normal((μ + Σ r) / (n + 1), σ² / (n + 1))."""
     weight, rewards, shape = 0.0, agent.reward_mean, agent.concentration / ATOMS
     for slot in outcomes(row, action):
@@ -47,7 +48,7 @@ def draw_action(agent: Record, table: Records, row: Record, action: int) -> None
 
 
 @kernel
-def back_up(agent: Record, table: Records, row: Record, left: int, top: float) -> None:
+def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -> None:
     """Q on the model as counted, where an untried action is the worst, and H on the sample."""
     for action in range(len(row.q)):
         q = future = 0.0
@@ -70,7 +71,7 @@ induce = backward_induction(back_up)
 
 
 @subroutine
-def plan(agent: Record, table: Records) -> None:
+def plan(agent: Struct, table: Structs) -> None:
     """Draw one world from the posterior, and solve it."""
     agent.n_listed = len(table)
     for state in range(len(table)):
@@ -81,51 +82,41 @@ def plan(agent: Record, table: Records) -> None:
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """The best action in the sampled world."""
     return planned_action(agent, table, state, True)
 
 
 @kernel
-def overhear(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def overhear(agent: Struct, table: Structs, step: Step) -> None:
     """Count a transition."""
-    count_outcome(agent, table[state], action, reward, END if terminated else next_state)
+    count_outcome(
+        agent,
+        table[step.state],
+        step.action,
+        step.reward,
+        END if step.terminated else step.next_state,
+    )
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """Count the transition. A task without episodes gets a new sample every 1,024 steps."""
-    overhear(agent, table, state, action, reward, next_state, terminated)
+    overhear(agent, table, step)
     count_step(agent)
-    agent.has_terminated = terminated
+    agent.has_terminated = step.terminated
     if is_due_mid_episode(agent):
         digest(agent, table)
 
 
 @kernel
-def digest(agent: Record, table: Records) -> None:
+def digest(agent: Struct, table: Structs) -> None:
     if agent.credit > 0.0:
         plan(agent, table)
 
 
 @kernel
-def end_episode(agent: Record, table: Records) -> None:
+def end_episode(agent: Struct, table: Structs) -> None:
     close_episode(agent)
     digest(agent, table)
 
@@ -154,9 +145,9 @@ class PSRL(FiniteHorizon):
     reward_std = Parameter(0.1, 0)
     planning = Parameter(1024.0, 0)
 
-    # The sample. Every plan writes it before it reads it, so it needs no limits.
-    drawn_chance = Table(slots=SLOTS)
-    drawn_weight = Table()
-    drawn_reward = Table()
-    atom = Table(dtype=np.int32, slots=ATOMS)
-    atom_chance = Table(slots=ATOMS)
+    # The sample.
+    drawn_chance = Table(slots=SLOTS, is_scratch=True)
+    drawn_weight = Table(is_scratch=True)
+    drawn_reward = Table(is_scratch=True)
+    atom = Table(dtype=np.int32, slots=ATOMS, is_scratch=True)
+    atom_chance = Table(slots=ATOMS, is_scratch=True)

@@ -11,7 +11,8 @@ from satisficing_rl.agents.model_based.model import (
     outcomes,
 )
 from satisficing_rl.agents.q_learning import allowed_q, greedy
-from satisficing_rl.engine import Parameter, Record, Records, Rule, Table, kernel, maximum
+from satisficing_rl.engine import Parameter, Rule, Struct, Structs, Table, kernel, maximum
+from satisficing_rl.engine.rules import Step
 
 PRECISION = 1e-4
 """A value has settled when it moves by less than this share of the reward scale or of itself."""
@@ -20,7 +21,7 @@ MAX_SWEEPS = 200
 
 
 @kernel
-def back_up(agent: Record, table: Records, state: int) -> float:
+def back_up(agent: Struct, table: Structs, state: int) -> float:
     """Q(s,a) = V_max while n(s,a) < m, and then Σ p (r + γ V(s′)). Gives how far V(s) rose.
 
     A change too small to count is given as 0.
@@ -40,7 +41,7 @@ def back_up(agent: Record, table: Records, state: int) -> float:
 
 
 @kernel
-def link_predecessors(table: Records) -> None:
+def link_predecessors(table: Structs) -> None:
     """Chain together, for each state, the slots that lead to it."""
     n_actions = len(table[0].q)
     for state in range(len(table)):
@@ -56,7 +57,7 @@ def link_predecessors(table: Records) -> None:
 
 
 @kernel
-def plan(agent: Record, table: Records) -> None:
+def plan(agent: Struct, table: Structs) -> None:
     """Value iteration, in which a state is backed up again when a successor's value rises.
 
     Values start below their answers. From above, with γ near 1, a loop of states would keep an
@@ -92,49 +93,41 @@ def _wrapped(position: int, length: int) -> int:
 
 
 @kernel
-def overhear(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def overhear(agent: Struct, table: Structs, step: Step) -> None:
     """Count a transition."""
-    count_outcome(agent, table[state], action, reward, END if terminated else next_state)
-    table[state].is_entered = table[state if terminated else next_state].is_entered = 1
+    count_outcome(
+        agent,
+        table[step.state],
+        step.action,
+        step.reward,
+        END if step.terminated else step.next_state,
+    )
+    table[step.state].is_entered = table[
+        step.state if step.terminated else step.next_state
+    ].is_entered = 1
 
 
 @kernel
-def digest(agent: Record, table: Records) -> None:
+def digest(agent: Struct, table: Structs) -> None:
     if agent.credit > 0.0:
         plan(agent, table)
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """Count the transition and back up both states. Plan anew if the later one's value moved."""
-    overhear(agent, table, state, action, reward, next_state, terminated)
+    overhear(agent, table, step)
     count_step(agent)
-    after = state if terminated else next_state
-    rise = back_up(agent, table, state)
-    if after != state or rise == 0.0:
+    after = step.state if step.terminated else step.next_state
+    rise = back_up(agent, table, step.state)
+    if after != step.state or rise == 0.0:
         rise = back_up(agent, table, after)
     if rise != 0.0 and agent.credit > 0.0:
         plan(agent, table)
 
 
 @kernel
-def end_episode(agent: Record, table: Records) -> None:
+def end_episode(agent: Struct, table: Structs) -> None:
     agent.episode_steps = 0.0
 
 
@@ -156,11 +149,10 @@ class RMax(ModelBased):
     initial_value = Parameter(10.0)
     known_after = Parameter(1, 1, dtype=int)
 
-    # Scratch space. Every plan writes these before it reads them, so they need no limits.
-    first_link = Table(dtype=int, per_action=False)
-    next_link = Table(dtype=np.int32, slots=SLOTS)
-    queue = Table(dtype=int, per_action=False)
-    is_queued = Table(dtype=int, per_action=False)
+    first_link = Table(dtype=int, per_action=False, is_scratch=True)
+    next_link = Table(dtype=np.int32, slots=SLOTS, is_scratch=True)
+    queue = Table(dtype=int, per_action=False, is_scratch=True)
+    is_queued = Table(dtype=int, per_action=False, is_scratch=True)
 
     def prepare(self) -> None:
         self.q = self.value = self.initial_value

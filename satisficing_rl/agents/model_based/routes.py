@@ -1,13 +1,14 @@
 """The way to the nearest unknown action, which is far cheaper to find than a whole new plan."""
 
 from satisficing_rl.agents.model_based.induction import NO_ACTION, steps_left
-from satisficing_rl.agents.model_based.model import END, outcomes, subroutine
+from satisficing_rl.agents.model_based.model import END, outcomes
 from satisficing_rl.agents.model_based.uncertainty import is_unknown
-from satisficing_rl.engine import Record, Records, is_allowed
+from satisficing_rl.engine import Struct, Structs, is_allowed
+from satisficing_rl.engine.compiler import subroutine
 
 
 @subroutine
-def find_route(agent: Record, table: Records, origin: int) -> bool:
+def find_route(agent: Struct, table: Structs, origin: int) -> bool:
     """Mark the way in each state's `route`, and say whether there is one in the steps left.
 
     It is a breadth-first search along outcomes that came in most of their action's tries.

@@ -1,7 +1,6 @@
 """The recommended agent: it is optimistic while it falls short, and greedy once satisfied."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -30,15 +29,14 @@ from satisficing_rl.agents.model_based.model import (
     count_step,
     is_doubling,
     is_due_mid_episode,
-    subroutine,
 )
 from satisficing_rl.agents.model_based.routes import find_route
 from satisficing_rl.agents.model_based.uncertainty import is_unknown, measure_uncertainty
 from satisficing_rl.engine import (
     Parameter,
-    Record,
-    Records,
     Rule,
+    Struct,
+    Structs,
     Table,
     Variable,
     below,
@@ -46,12 +44,14 @@ from satisficing_rl.engine import (
     kernel,
     last_state,
 )
+from satisficing_rl.engine.compiler import subroutine
+from satisficing_rl.engine.rules import Step
 
 induce = backward_induction(optimism.back_up)
 
 
 @kernel
-def choose(agent: Record, table: Records, state: int) -> int:
+def choose(agent: Struct, table: Structs, state: int) -> int:
     """While searching: an unknown action, or the way to one, or argmax H. Otherwise argmax Q."""
     row, searching = table[state], is_searching(agent)
     if agent.n_unknown and (searching or has_strayed(agent, row)):
@@ -69,7 +69,7 @@ def choose(agent: Record, table: Records, state: int) -> int:
 
 
 @subroutine
-def plan(agent: Record, table: Records) -> None:
+def plan(agent: Struct, table: Structs) -> None:
     """Make both plans anew, and forecast the greedy one's return."""
     if agent.memory < math.inf and is_searching(agent):
         change.forget_neglected(agent, table)
@@ -81,16 +81,9 @@ def plan(agent: Record, table: Records) -> None:
 
 
 @kernel
-def learn(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def learn(agent: Struct, table: Structs, step: Step) -> None:
     """Add a transition to the model, or start a new model with it if the world has changed."""
+    state, action, reward, next_state, terminated = step
     if abs(reward) > 1e100:  # Its variance would overflow.
         raise ValueError("A Satisficer takes rewards of up to 1e100 in size. Scale them down")
     row, after, successor = table[state], table[next_state], END if terminated else next_state
@@ -110,16 +103,9 @@ def learn(
 
 
 @kernel
-def update(
-    agent: Record,
-    table: Records,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    terminated: bool,
-) -> None:
+def update(agent: Struct, table: Structs, step: Step) -> None:
     """Learn, and then find a route or a new plan if the old one has run out."""
+    state, action, _, next_state, terminated = step
     row = table[state]
     if agent.episode_steps == 0.0:
         agent.is_holder = follows_a_record(agent) and holds_the_record(agent)
@@ -134,7 +120,7 @@ def update(
         unknown = is_unknown(agent, row, action)
         agent.is_outdated |= unknown or (row.has_bonus[action] and is_doubling(row, action))
         agent.has_searched |= unknown or (row.has_bonus[action] and row.q[action] < row.value)
-    learn(agent, table, state, action, reward, next_state, terminated)
+    learn(agent, table, step)
     count_step(agent)
     agent.is_outdated |= is_due_mid_episode(agent)
     agent.has_terminated, row.route = terminated, NO_ACTION
@@ -148,7 +134,7 @@ def update(
 
 
 @kernel
-def end_episode(agent: Record, table: Records) -> None:
+def end_episode(agent: Struct, table: Structs) -> None:
     """Plan if there is a reason to, and work out its record."""
     has_new_limit, has_replayed = close_episode(agent), agent.is_replaying
     agent.model_age += 1.0
@@ -170,7 +156,7 @@ def end_episode(agent: Record, table: Records) -> None:
 
 
 @kernel
-def digest(agent: Record, table: Records) -> None:
+def digest(agent: Struct, table: Structs) -> None:
     """Plan on what it has overheard."""
     if agent.is_outdated and agent.credit > 0.0:
         plan(agent, table)
@@ -217,9 +203,9 @@ class Satisficer(FiniteHorizon):
     endings = Variable(0.0, 0)
 
     # uncertainty.py and optimism.py
-    noise = Table()
-    width = Table()
-    hidden_chance = Table()
+    noise = Table(is_scratch=True)
+    width = Table(is_scratch=True)
+    hidden_chance = Table(is_scratch=True)
     did_nothing = Table(0, 0, 1, dtype=np.int8)
     has_bonus = Table(0, 0, 1, dtype=np.int8)
     rho = Variable(0.0)
@@ -237,15 +223,15 @@ class Satisficer(FiniteHorizon):
     expected_return = Variable(None, none=-math.inf)
     standard_error = Variable(0.0)
     start_error = Variable(0.0)
-    uses = Table()
-    present = Table(per_action=False)
-    arriving = Table(per_action=False)
+    uses = Table(is_scratch=True)
+    present = Table(per_action=False, is_scratch=True)
+    arriving = Table(per_action=False, is_scratch=True)
 
     # routes.py
     route = Table(NO_ACTION, NO_ACTION, last_action, dtype=int, per_action=False)
-    distance = Table(0, 0, 0, dtype=int, per_action=False)
-    came_from = Table(dtype=int, per_action=False)
-    came_by = Table(dtype=int, per_action=False)
+    distance = Table(dtype=int, per_action=False, is_scratch=True)
+    came_from = Table(dtype=int, per_action=False, is_scratch=True)
+    came_by = Table(dtype=int, per_action=False, is_scratch=True)
     may_find_route = Variable(1, 0, 1, dtype=int)
     start_state = Variable(0, 0, last_state, dtype=int)
 
@@ -270,16 +256,3 @@ class Satisficer(FiniteHorizon):
     has_searched = Variable(0, 0, 1, dtype=int)
     searches = Variable(0.0, 0)
     next_plan = Variable(0.0)
-
-    def migrate(self, version: int, values: dict[str, Any], table: dict[str, Any]) -> None:
-        """Format 1 pooled the noise of all actions, so each action is given its share."""
-        counted = table["outcome_count"] > 0
-        can_end = (counted & (table["successor"] == END)).any(axis=-1)
-        noise = np.where(can_end, values["noise"], values["step_noise"])
-        table["scatter"] = noise * (table["tries"] - counted.sum(axis=-1))
-        table["is_seen"] = table["is_entered"] | table["is_exit"]
-        table["last_tried"] = np.full_like(table["tries"], values["episodes"].item())
-        values["model_age"] = values["endings"] = values["episodes"].astype(float)
-        values["best_earned"] = values["best_seen"]
-        values["credit"] = values["next_plan"] = None
-        super().migrate(version, values, table)

@@ -6,7 +6,7 @@ An action tried once says nothing of its own randomness, so each borrows from al
 import math
 
 from satisficing_rl.agents.model_based.model import END, outcomes
-from satisficing_rl.engine import Record, Records, is_allowed, kernel
+from satisficing_rl.engine import Struct, Structs, is_allowed, kernel
 
 NEGLIGIBLE = 0.01
 """A chance, or a share of the largest reward, that is not worth a step."""
@@ -19,7 +19,7 @@ POOLED_WEIGHT = 4.0
 
 
 @kernel
-def is_unknown(agent: Record, row: Record, action: int) -> bool:
+def is_unknown(agent: Struct, row: Struct, action: int) -> bool:
     """Whether an action is untried, or may so far have slipped every time in the same way."""
     if row.tries[action] == 0.0:
         return True
@@ -32,7 +32,7 @@ def is_unknown(agent: Record, row: Record, action: int) -> bool:
 
 
 @kernel
-def can_end(row: Record, action: int) -> int:
+def can_end(row: Struct, action: int) -> int:
     """1 if the action has ended an episode, and otherwise 0."""
     ends = 0
     for slot in outcomes(row, action):
@@ -41,7 +41,7 @@ def can_end(row: Record, action: int) -> int:
 
 
 @kernel
-def pool_transitions(agent: Record, table: Records) -> None:
+def pool_transitions(agent: Struct, table: Structs) -> None:
     """List the states that it has entered, and measure ρ.
 
     ρ is the mean chance that two tries of one action lead to different states.
@@ -74,7 +74,7 @@ def pool_transitions(agent: Record, table: Records) -> None:
 
 
 @kernel
-def pool_rewards(agent: Record, table: Records) -> None:
+def pool_rewards(agent: Struct, table: Structs) -> None:
     """Pool the variance of rewards, apart for actions that end episodes and for plain steps.
 
     Among noisy steps, some loop always seems to pay. So if they differ no more than their noise
@@ -106,7 +106,7 @@ def pool_rewards(agent: Record, table: Records) -> None:
 
 
 @kernel
-def measure_uncertainty(agent: Record, table: Records) -> None:
+def measure_uncertainty(agent: Struct, table: Structs) -> None:
     """Give each action the variance of its reward, and the two weights of its bonus.
 
     Both grow with log(t / n), for n tries in t episodes, and are 0 for a well-tried action.

@@ -1,0 +1,142 @@
+"""What all of this library's environments share: fixed arguments, actions and render modes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from satisficing_rl import checks
+from satisficing_rl.envs import rendering
+
+Class = TypeVar("Class", bound=type)
+
+
+class _Fixed:
+    # Values are kept apart, as touching `vars(env)` would slow every attribute that `step` reads.
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, env: Any, owner: type) -> Any:
+        try:
+            return self if env is None else env._fixed[self.name]
+        except KeyError:
+            raise AttributeError(self.name) from None
+
+    def __set__(self, env: Any, value: Any) -> None:
+        env._fixed = getattr(env, "_fixed", {})
+        kept = env._fixed.setdefault(self.name, value)
+        if kept is not value and not np.array_equal(kept, value):
+            _refuse(self.name, env, value)
+
+
+def fixed() -> Any:
+    """Declare an attribute that is set once, since a later value would have no effect."""
+    return _Fixed()
+
+
+def _fixed_view(read: Callable[[Any], Any]) -> property:
+    return property(read, partial(_refuse, read.__name__))
+
+
+if TYPE_CHECKING:
+    fixed_view = property
+else:
+    fixed_view = _fixed_view
+    """A read-only property whose error says how to change the world instead."""
+
+
+def refusing(names: Iterable[str]) -> Callable[[Class], Class]:
+    """Make a class of many copies refuse these attributes, which would reach none of them."""
+
+    def decorate(cls: Class) -> Class:
+        for name in names:
+            setattr(cls, name, property(fset=partial(_refuse, name)))
+        return cls
+
+    return decorate
+
+
+def _refuse(name: str, env: object, value: object) -> NoReturn:
+    raise AttributeError(
+        f"{name} is fixed when the environment is made. Make another environment, and assign it "
+        "to agent.env to go on learning there"
+    )
+
+
+def listed(name: str, values: object, count: int | None, each: str) -> list[Any]:
+    """Return `values` as a list, if it is a sequence with one value for each of `count` things."""
+    items = values.tolist() if isinstance(values, np.ndarray) else values
+    if not isinstance(items, Sequence) or isinstance(items, str | bytes):
+        raise TypeError(f"{name} must be a list with one value for each {each}, not {values!r}")
+    if not items or count not in (None, len(items)):
+        raise ValueError(
+            f"{name} must have one value for each {each}: {count or 'one or more'}, "
+            f"not {len(items)}"
+        )
+    return list(items)
+
+
+def goal_rewards(rewards: object, world_seed: int | None) -> tuple[float, ...]:
+    """SuboptimaWorld's eight rewards, in the order given or in one drawn from `world_seed`."""
+    prizes = [checks.number("rewards", each) for each in listed("rewards", rewards, 8, "goal")]
+    if world_seed is None:
+        return tuple(prizes)
+    random = np.random.default_rng(checks.whole_number("world_seed", world_seed))
+    return tuple(prizes[goal] for goal in random.permutation(8))
+
+
+def whole_value(value: Any) -> int | None:
+    """The whole number held by a NumPy bool, a float or an array of one element, or else None."""
+    array = np.asarray(value)
+    if array.size == 1 and array.dtype.kind in "biuf" and float(array.item()).is_integer():
+        return int(array.item())
+    return None
+
+
+def action_number(action: Any, n_actions: int) -> int:
+    """Return the action as an int, if it is a whole number below `n_actions` in any type."""
+    number = action if type(action) is int else whole_value(action)
+    if number is None or not 0 <= number < n_actions:
+        raise bad_action(action, n_actions)
+    return number
+
+
+def bad_action(action: Any, n_actions: int) -> ValueError:
+    return ValueError(f"action must be a whole number from 0 to {n_actions - 1}, not {action!r}")
+
+
+class DrawnEnv(gym.Env[Any, Any]):
+    """An environment whose `painter` draws its `state` as text, as an image or in a window."""
+
+    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
+
+    def __init__(self, render_mode: str | None) -> None:
+        if render_mode is not None:
+            checks.one_of("render_mode", render_mode, self.metadata["render_modes"])
+        self.render_mode = render_mode
+        self.state: Any = None
+
+    @property
+    def painter(self) -> Any:
+        """An object with the methods `text(state)` and `image(state)`."""
+        raise NotImplementedError
+
+    def render(self) -> Any:
+        frame = self.frame(self.state)
+        return rendering.show(frame, self.metadata) if self.render_mode == "human" else frame
+
+    def frame(self, state: Any) -> Any:
+        """The text or image, as `render_mode` asks, of the world with the agent in `state`."""
+        if self.render_mode is None:
+            gym.logger.warn('Nothing to render: make the environment with render_mode="rgb_array"')
+            return None
+        if state is None:
+            raise ResetNeeded("Call reset before render")
+        return self.painter.text(state) if self.render_mode == "ansi" else self.painter.image(state)
+
+    def close(self) -> None:
+        if self.render_mode == "human":
+            rendering.close_window()

@@ -1,0 +1,253 @@
+"""Reading any environment: its spaces, masks and step limit, and its table if it is one."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+from pettingzoo import AECEnv, ParallelEnv
+
+from satisficing_rl import checks
+from satisficing_rl.envs import catalog
+from satisficing_rl.envs.table_env import TableEnv
+from satisficing_rl.envs.world import World
+
+FALLBACK_STEP_LIMIT = 10_000
+"""Where an episode is truncated if the environment declares no time limit."""
+_LONGEST = 2**31 - 1
+
+_OURS = {TableEnv, *catalog.CLASSES}
+# By name, so that they are imported only by those who use them.
+_TOY_TEXT = {
+    ("gymnasium.envs.toy_text.frozen_lake", "FrozenLakeEnv"),
+    ("gymnasium.envs.toy_text.cliffwalking", "CliffWalkingEnv"),
+    ("gymnasium.envs.toy_text.taxi", "TaxiEnv"),
+}
+_TRANSPARENT = {TimeLimit, OrderEnforcing, PassiveEnvChecker}
+
+# Each toy-text environment's last table, and a copy of what it was made from.
+_converted: WeakKeyDictionary[Any, tuple[World, Any, Any]] = WeakKeyDictionary()
+
+
+def spaces_of(env: Any, player: Any = None) -> tuple[Any, Any]:
+    """The observation and action spaces of one copy of `env`, or of one of its players."""
+    if not hasattr(env, "observation_space"):
+        raise TypeError(f"env must be an environment, such as gym.make(...) returns, not {env!r}")
+    names = "observation_space", "action_space"
+    seen, actions = (getattr(env, f"single_{name}", None) or getattr(env, name) for name in names)
+    if type(seen).__module__.startswith("gym."):
+        raise TypeError(
+            f"{env} is from the old gym package, and the Gymnasium API is needed. Convert it with "
+            "shimmy.GymV26CompatibilityV0(env=...), or GymV21CompatibilityV0 for gym 0.21"
+        )
+    if not callable(seen):
+        if player is not None:
+            raise ValueError(f"player is for a PettingZoo environment, and {env} is not one")
+        return seen, actions
+    players = list(env.possible_agents)
+    if player is not None:
+        if player not in players:
+            checks.one_of("player", player, map(str, players))
+        return seen(player), actions(player)
+    first = seen(players[0]), actions(players[0])
+    for other in players[1:]:
+        if (seen(other), actions(other)) != first:
+            raise ValueError(
+                f"The players {players[0]!r} and {other!r} have different spaces. Say which one "
+                f"this agent is, as in player={other!r}"
+            )
+    return first
+
+
+def is_game(env: Any) -> bool:
+    return isinstance(env, ParallelEnv | AECEnv)
+
+
+def reset(env: gym.Env[Any, Any], options: Any) -> tuple[Any, Any]:
+    return env.reset() if options is None else env.reset(options=deepcopy(options))
+
+
+def seeded_reset(env: gym.Env[Any, Any], seed: int | None, options: Any) -> tuple[Any, Any]:
+    arguments = {"seed": seed} | ({} if options is None else {"options": deepcopy(options)})
+    try:
+        inspect.signature(env.unwrapped.reset).bind(**arguments)
+    except TypeError:
+        raise old_api(env, f"reset must take {' and '.join(arguments)}") from None
+    start = env.reset(**arguments)  # type: ignore[arg-type]
+    if not (isinstance(start, tuple) and len(start) == 2 and isinstance(start[1], Mapping)):
+        raise old_api(env, "reset must return (observation, info)")
+    return start
+
+
+def old_api(env: Any, fault: str = "step must return five values") -> TypeError:
+    return TypeError(
+        f"{env} does not follow the Gymnasium API: its {fault}. Update it, or convert it with "
+        "shimmy.GymV21CompatibilityV0(env=...)"
+    )
+
+
+def mask_of(observation: Any, info: Any) -> Any:
+    """The action mask, from either place where environments give one, or None."""
+    if isinstance(observation, dict) and "action_mask" in observation:
+        return observation["action_mask"]
+    return info.get("action_mask") if info else None
+
+
+def checked_masks(masks: Any, count: int, n_actions: int) -> np.ndarray:
+    """One mask for all, or one for each of `count` observations, as (count, action) booleans."""
+    array = np.asarray(masks)
+    if array.shape not in ((n_actions,), (count, n_actions)) or array.dtype.kind not in "biuf":
+        raise ValueError(f"A mask needs a 0 or 1 for each of {n_actions} actions, not {masks!r}")
+    allowed = np.empty((count, n_actions), bool)
+    allowed[:] = array
+    if (allowed != array).any() or not allowed.any(axis=1).all():
+        raise ValueError(f"A mask must hold only 0 and 1, and allow some action, not {masks!r}")
+    return allowed
+
+
+def snapshot(observation: Any) -> Any:
+    """An observation that stays as it is, although the environment may reuse its arrays."""
+    if isinstance(observation, np.ndarray):
+        return observation.copy()
+    if type(observation) is tuple:
+        return tuple(map(snapshot, observation))
+    return deepcopy(observation) if isinstance(observation, dict | list) else observation
+
+
+def checked_reward(reward: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if math.isfinite(number := reward if np.ndim(reward) == 0 else np.asarray(reward).item()):
+            return float(number)
+    raise ValueError(f"The reward must be one finite number, not {reward!r}")
+
+
+def step_limit(own: int | None, asked: int | None) -> int:
+    """The tighter of a table's own limit and the one that the user asked for."""
+    if asked is not None:
+        checks.whole_number("max_episode_steps", asked, 1, _LONGEST)
+    limits = [limit for limit in (own, asked) if limit is not None]
+    return min(*limits, _LONGEST) if limits else FALLBACK_STEP_LIMIT
+
+
+def stepped_limit(env: Any, asked: int | None) -> int:
+    """Where to cut off an environment that is stepped, and so applies its own limit itself.
+
+    A wrapper may join several limited episodes into one, so only a far longer one is cut off.
+    """
+    if asked is not None:
+        return step_limit(None, asked)
+    if isinstance(env, gym.Env):
+        name = "_max_episode_steps"  # TimeLimit's. A wrapped environment need not have a spec.
+        own = env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else None
+    else:
+        own = getattr(env.unwrapped, "max_cycles", None)
+    return min(max(100 * (own or 0), FALLBACK_STEP_LIMIT), _LONGEST)
+
+
+def resets_late(env: Any) -> bool:
+    """Whether it is a vector environment that spends a step on restarting a finished copy."""
+    if not isinstance(env, VectorEnv):
+        return False
+    return env.metadata.get("autoreset_mode") in (None, AutoresetMode.NEXT_STEP)
+
+
+def table_of(env: Any) -> tuple[World, int | None] | None:
+    """Return the environment's table and step limit, or None if it has to be stepped.
+
+    There is a table only if reading it cannot differ from stepping `env`, with observations as
+    state indices and actions as action indices. That holds for this library's environments and
+    for FrozenLake, CliffWalking and Taxi, under no wrappers but those that `gym.make` adds. It
+    does not hold for a subclass, a replaced `step` or `reset`, a fickle passenger or a window.
+    For a world that changes, it is the table of the next episode.
+    """
+    if (plain := plain_env(env)) is None:
+        return None
+    core, limit = plain
+    if (world := _world_of(core)) is None:
+        return None
+    if _counts(env.observation_space, world.n_states) and _counts(
+        env.action_space, world.n_actions
+    ):
+        return world, limit
+    return None
+
+
+def plain_env(env: Any) -> tuple[Any, int | None] | None:
+    """The unwrapped environment and its step limit, if its rules are known and unaltered."""
+    limit = None
+    while type(env) in _TRANSPARENT and _unpatched(env, TimeLimit.__module__):
+        if type(env) is TimeLimit:
+            steps = env._max_episode_steps
+            if not isinstance(steps, int) or steps < 1:
+                return None
+            limit = steps if limit is None else min(limit, steps)
+        env = env.env
+    kind = type(env)
+    if kind not in _OURS and (kind.__module__, kind.__name__) not in _TOY_TEXT:
+        return None
+    module = TableEnv.__module__ if isinstance(env, TableEnv) else kind.__module__
+    return (env, limit) if env.render_mode != "human" and _unpatched(env, module) else None
+
+
+def _world_of(env: Any) -> World | None:
+    if isinstance(env, TableEnv):
+        return env.world_at(env.episode) if env.changes_every else env.world
+    return None if type(env) in _OURS else _toy_text_world(env)
+
+
+def _unpatched(env: Any, module: str) -> bool:
+    """Whether `step` and `reset` are still the methods that `module` defines."""
+    return _is_own(env, "step", module) and _is_own(env, "reset", module)
+
+
+def _is_own(env: Any, name: str, module: str) -> bool:
+    method = getattr(env, name)
+    try:
+        defined = method.__globals__["__name__"] == module and method.__name__ == name
+        return defined and method.__self__ is env
+    except (AttributeError, KeyError):
+        return False
+
+
+def _counts(space: gym.Space[Any], n: int) -> bool:
+    return type(space) is gym.spaces.Discrete and int(space.n) == n and not space.start
+
+
+def _toy_text_world(env: Any) -> World | None:
+    masked = hasattr(env, "action_mask")
+    if getattr(env, "fickle_passenger", False) or (
+        masked and not _is_own(env, "action_mask", type(env).__module__)
+    ):
+        return None
+    try:
+        # A subclass of dict may answer with something other than what it holds.
+        if {type(env.P), *map(type, env.P.values())} != {dict}:
+            return None
+        layout = (env.desc.tobytes(), list(env.locs)) if masked else None
+        if env in _converted:
+            world, *source = _converted[env]
+            if source == [env.P, layout] and np.array_equal(world.start, env.initial_state_distrib):
+                return world
+        # The copy shares the outcome tuples, so the comparison above is mostly of identities.
+        seen = {
+            state: {action: list(map(tuple, outcomes)) for action, outcomes in row.items()}
+            for state, row in env.P.items()
+        }
+        world = World.from_transitions(seen, env.initial_state_distrib)
+        if world.has_masks:
+            return None  # An action was removed from P, and the environment would fail on it.
+        if masked:
+            masks = np.array([env.action_mask(state) for state in range(world.n_states)])
+            world = replace(world, action_mask=masks)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None  # P was edited into something that only the environment can interpret.
+    _converted[env] = world, seen, layout
+    return world

@@ -1,0 +1,63 @@
+"""Sharing learned values: a whole Q table, or the best value of each state."""
+
+from typing import Any
+
+import numpy as np
+
+from satisficing_rl.engine import kernel, maximum, store, vector
+from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.exchanges.pooling import Message, Pooling
+
+
+@kernel
+def post_q(member: Struct, table: Structs, rows: Structs) -> None:
+    for state in range(len(table)):
+        store(rows[state].q, vector(table[state].q))
+
+
+@kernel
+def adopt_q(member: Struct, table: Structs, pooled: Structs) -> None:
+    """Q(s,a) = max over members of Q(s,a), by default."""
+    for state in range(len(table)):
+        store(table[state].q, vector(pooled[state].q))
+
+
+class ShareQValues(Pooling):
+    """Every member takes, for each state and action, the greatest Q that it hears.
+
+    It is the swarm-learning baseline, after Iima and Kuroe (2006).
+    """
+
+    name = "q-values"
+    message = Message(post_q, adopt_q)
+    table_fields = ("q",)
+
+    def message_size(self, member: Any) -> int:
+        return member.q.size
+
+    def message_type(self, member: Any) -> np.dtype:
+        return np.dtype([("q", float, member.q.shape[1:])])
+
+
+@kernel
+def post_values(member: Struct, table: Structs, numbers: np.ndarray) -> None:
+    for state in range(len(table)):
+        numbers[state] = maximum(vector(table[state].q))
+
+
+@kernel
+def adopt_values(member: Struct, table: Structs, pooled: np.ndarray) -> None:
+    """ℵ(s) = max over members of max Q(s,·), by default (Sonota et al., eq. 9)."""
+    for state in range(len(table)):
+        table[state].aspiration = pooled[state]
+
+
+class ShareStateAspiration(Pooling):
+    """RS members aspire, in each state, to the best value that any has there."""
+
+    name = "state-aspiration"
+    message = Message(post_values, adopt_values)
+    table_fields = ("q", "aspiration")
+
+    def message_size(self, member: Any) -> int:
+        return len(member.q)

@@ -1,0 +1,251 @@
+"""Numbering the elements of a space, so that they can index a table."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+MAX_NUMBERS = 4096
+"""The most numbers in one observation. More than that is an image."""
+MAX_SEEN = 1_000_000
+"""The most observations that are numbered as they are first seen."""
+UNSEEN = 0
+"""The state that stands for every observation that has no number yet."""
+
+_KEY_BYTES = 16
+_WHOLE = frozenset([int, np.int64])
+
+
+class Numbering:
+    """Maps a finite space to 0, 1, … and back. An element is read as a row of whole numbers.
+
+    `starts` and `sizes` give the range of each. Text counts as one number, of infinite range.
+    """
+
+    def __init__(self, what: str, space: spaces.Space[Any]) -> None:
+        self.what, self.space = what, space
+        ranges = list(islice(_ranges(what, space), MAX_NUMBERS + 1))
+        if len(ranges) > MAX_NUMBERS:
+            raise TypeError(
+                f"The {what} space {space} has over {MAX_NUMBERS:,} numbers, which is too large "
+                "for a table. For images, use a Stable-Baselines3 model"
+            )
+        self.starts, self.sizes = [start for start, _ in ranges], [size for _, size in ranges]
+        self.count: Any = math.inf if math.inf in self.sizes else math.prod(self.sizes)
+        self.is_identity = isinstance(space, spaces.Discrete) and self.starts == [0]
+
+    def index(self, element: Any) -> int:
+        if (
+            self.is_identity
+            and type(element) in _WHOLE
+            and 0 <= (index := int(element)) < self.count
+        ):
+            return index
+        index = 0
+        for digit, size in zip(self._digits(element), self.sizes, strict=True):
+            index = index * size + digit
+        return index
+
+    known_index = index
+    """The same, without giving a number to an element that has none."""
+
+    def indices(self, elements: Any) -> np.ndarray | None:
+        """The index of each element, if this is a batch of them and not just one."""
+        rows = self._rows(elements)
+        if rows is None:
+            return None
+        if rows.dtype.kind in "iub" and rows.size:
+            digits = rows.astype(np.int64, copy=False)
+            digits = digits - self.starts if any(self.starts) else digits
+            if digits.min() >= 0 and (digits.max(axis=0) < self.sizes).all():
+                return (
+                    digits[:, 0]
+                    if self.is_identity
+                    else np.ravel_multi_index(tuple(digits.T), self.sizes)
+                )
+        checked = [self._checked(row, row) for row in rows.tolist()]  # Names any that is wrong.
+        return np.array([np.ravel_multi_index(each, self.sizes) for each in checked], np.int64)
+
+    def element(self, index: int) -> Any:
+        if self.is_identity:
+            return index
+        return _built(self.space, iter(np.add(np.unravel_index(index, self.sizes), self.starts)))
+
+    def elements(self, indices: np.ndarray) -> Any:
+        if isinstance(self.space, spaces.Discrete):
+            return indices if self.is_identity else indices + self.starts[0]
+        return np.array([self.element(index) for index in indices.tolist()])
+
+    def joint_mask(self, mask: Any) -> Any:
+        """For actions of several parts, turn a mask for each part into one for whole actions.
+
+        Gymnasium gives those as a tuple, and Stable-Baselines3 end to end.
+        """
+        if len(self.sizes) == 1:
+            return mask
+        flat = np.concatenate(mask) if isinstance(mask, tuple) else np.asarray(mask)
+        if flat.shape != (sum(self.sizes),):
+            return mask
+        return reduce(np.multiply.outer, np.split(flat, np.cumsum(self.sizes[:-1]))).ravel()
+
+    def description(self) -> np.ndarray:
+        """What a saved file holds, to tell whether another environment has the same space."""
+        return np.array([self.starts, [size if size < 2**63 else 0 for size in self.sizes]])
+
+    def matches(self, other: "Numbering") -> bool:
+        return np.array_equal(self.description(), other.description())
+
+    def _digits(self, element: Any) -> list[Any]:
+        try:
+            numbers = _numbers(self.space, element)
+        except (LookupError, TypeError, ValueError):
+            numbers = []
+        return self._checked(numbers, element)
+
+    def _checked(self, numbers: list[Any], element: Any) -> list[Any]:
+        try:
+            digits = [
+                number if size == math.inf else _digit(number - start, size)
+                for number, start, size in zip(numbers, self.starts, self.sizes, strict=True)
+            ]
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"The {self.what} {element!r} is outside the space {self.space}: it must be whole "
+                "numbers of that shape and range"
+            ) from None
+        return digits
+
+    def _rows(self, elements: Any) -> np.ndarray | None:
+        if isinstance(self.space, spaces.Tuple) and type(elements) is not tuple:
+            array = np.asarray(elements)  # Not part by part, as vector environments batch it.
+            return array if array.ndim == 2 else None
+        try:
+            leaves = [(leaf, np.asarray(part)) for leaf, part in _leaves(self.space, elements)]
+        except (LookupError, TypeError, ValueError):
+            return None
+        if any(part.ndim <= len(leaf.shape or ()) for leaf, part in leaves):
+            return None
+        columns = [part.reshape(len(part), math.prod(part.shape[1:])) for _, part in leaves]
+        if any(
+            each.shape[1] != math.prod(leaf.shape or ())
+            for each, (leaf, _) in zip(columns, leaves, strict=True)
+        ):
+            raise ValueError(f"This batch of {self.what}s does not fit the space {self.space}")
+        has_text = math.inf in self.sizes
+        return (
+            columns[0]
+            if len(columns) == 1
+            else np.hstack(columns, dtype=object if has_text else None)
+        )
+
+
+class FirstSeen(Numbering):
+    """Numbers the elements of a vast space in the order that they are met, after `UNSEEN`."""
+
+    def __init__(self, what: str, space: spaces.Space[Any]) -> None:
+        super().__init__(what, space)
+        self.count, self.is_identity = 1, False
+        self._known: dict[bytes, int] = {}
+
+    def index(self, element: Any) -> int:
+        key = _key(self._digits(element))
+        if key not in self._known:
+            if self.count > MAX_SEEN:
+                raise ValueError(
+                    f"The agent has seen {MAX_SEEN:,} different {self.what}s, which is the limit. "
+                    "They rarely repeat, so a table cannot learn from them: show it less"
+                )
+            self._known[key], self.count = self.count, self.count + 1
+        return self._known[key]
+
+    def known_index(self, element: Any) -> int:
+        return self._known.get(_key(self._digits(element)), UNSEEN)
+
+    def indices(self, elements: Any) -> np.ndarray | None:
+        rows = self._rows(elements)
+        if rows is None:
+            return None
+        keys = (_key(self._checked(row, row)) for row in rows.tolist())
+        return np.array([self._known.get(key, UNSEEN) for key in keys], np.int64)
+
+    def keys(self) -> np.ndarray:
+        return np.frombuffer(b"".join(self._known), np.uint8).reshape(-1, _KEY_BYTES)
+
+    def restore(self, keys: np.ndarray) -> None:
+        self._known = {key.tobytes(): index for index, key in enumerate(keys, 1)}
+        self.count = len(self._known) + 1
+
+
+def _key(digits: list[Any]) -> bytes:
+    return hashlib.blake2b(repr(digits).encode(), digest_size=_KEY_BYTES).digest()
+
+
+def _digit(number: Any, size: int) -> int:
+    if not 0 <= number < size or number % 1:
+        raise ValueError
+    return int(number)
+
+
+def _ranges(what: str, space: Any) -> Iterator[tuple[int, Any]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for part in space.values() if isinstance(space, spaces.Dict) else space:
+            yield from _ranges(what, part)
+    elif isinstance(space, spaces.Discrete):
+        yield int(space.start), int(space.n)
+    elif isinstance(space, spaces.MultiDiscrete):
+        yield from zip(space.start.ravel().tolist(), space.nvec.ravel().tolist(), strict=True)
+    elif isinstance(space, spaces.MultiBinary):
+        yield from [(0, 2)] * math.prod(space.shape)
+    elif isinstance(space, spaces.Box) and space.low.dtype.kind in "iub":
+        ends = zip(space.low.flat, space.high.flat, strict=True)
+        yield from ((int(low), int(high) - int(low) + 1) for low, high in ends)
+    elif what == "observation" and getattr(space.dtype, "kind", "") == "U":
+        yield 0, math.inf
+    else:
+        hints = {
+            "observation": " Use srl.ContinuousSatisficer, or wrap the environment in "
+            "srl.BinObservations.",
+            "action": " Wrap the environment in gymnasium.wrappers.DiscretizeAction.",
+        }
+        hint = hints[what] if isinstance(space, spaces.Box) else ""
+        raise TypeError(f"A tabular agent needs a discrete {what} space, not {space}.{hint}")
+
+
+def _leaves(space: Any, element: Any) -> Iterator[tuple[Any, Any]]:
+    """Each innermost space, with its part of an element or of a batch."""
+    if isinstance(space, spaces.Dict):
+        for key, part in space.items():
+            yield from _leaves(part, element[key])
+    elif isinstance(space, spaces.Tuple):
+        for part, value in zip(space.spaces, element, strict=True):
+            yield from _leaves(part, value)
+    else:
+        yield space, element
+
+
+def _numbers(space: Any, element: Any) -> list[Any]:
+    numbers = []
+    for leaf, value in _leaves(space, element):
+        if type(value) in (int, str):
+            numbers.append(value)
+            continue
+        array = np.asarray(value)
+        if array.shape != leaf.shape and not array.size == 1 == math.prod(leaf.shape or ()):
+            raise ValueError
+        numbers += array.ravel().tolist()
+    return numbers
+
+
+def _built(space: Any, numbers: Iterator[Any]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _built(part, numbers) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_built(part, numbers) for part in space)
+    if isinstance(space, spaces.Discrete):
+        return int(next(numbers))
+    return np.fromiter(numbers, space.dtype, math.prod(space.shape)).reshape(space.shape)

@@ -1,0 +1,1 @@
+"""The one driver, which plays every agent, group and experiment, and its kinds of run."""

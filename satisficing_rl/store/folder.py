@@ -1,0 +1,288 @@
+"""Keep finished work in a folder as it arrives, and find it again."""
+
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import xarray as xr
+from filelock import FileLock, SoftFileLock, Timeout
+
+from satisficing_rl import __version__
+from satisficing_rl.files import atomic_write, lock_for_reading
+from satisficing_rl.store.files import (
+    FORMAT,
+    FORMAT_VERSION,
+    MANIFEST,
+    Arrays,
+    DamagedFile,
+    Versions,
+    check_belongs,
+    chunk_name,
+    file_stem,
+    find_chunks,
+    manifest_checksum,
+    read_chunk,
+    read_manifest,
+    read_results,
+    results_file,
+    results_in,
+    to_json,
+    write_chunk,
+    write_results,
+)
+
+
+class DifferentExperiment(ValueError):
+    """A folder holds runs that this experiment would not give."""
+
+    @classmethod
+    def in_folder(cls, folder: Path, reason: str) -> "DifferentExperiment":
+        return cls(f"{folder} holds a different experiment: {reason}. Choose another folder")
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """What a folder knows of a condition. Its `fingerprint` covers all but the number of runs."""
+
+    name: str
+    settings: dict[str, Any]
+    fingerprint: str
+    runs: int
+    summaries_only: bool
+
+
+class Store:
+    """An experiment's folder. No file in it is ever lost, but for chunks that another contains.
+
+    Attributes:
+        has_same_installation: Whether the folder was last written by these very packages.
+    """
+
+    def __init__(self, path: Path, conditions: Sequence[Description], installation: str) -> None:
+        self.path, self.has_same_installation = path, False
+        self._conditions = conditions
+        self._manifest = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "release": __version__,
+            "installation": installation,
+            "conditions": {condition.name: condition.settings for condition in conditions},
+            "fingerprints": {condition.name: condition.fingerprint for condition in conditions},
+        }
+        self._manifest["checksum"] = manifest_checksum(self._manifest)
+        self._chunks: dict[tuple[str, int], dict[range, Path]] = {}
+        self._described = False
+        self._manifest_problem: Exception | None = None
+
+    def check(self) -> int | None:
+        """Refuse a folder that holds something else. Gives its bytes, or None if it is complete."""
+        if self.path.exists() and not self.path.is_dir():
+            raise NotADirectoryError(f"{self.path} is a file. Results need a folder")
+        self._chunks, self._manifest_problem = find_chunks(self.path / "chunks"), None
+        files = [self._file(condition) for condition in self._conditions]
+        present = [path for path in files if path.exists()]
+        present += [path for spans in self._chunks.values() for path in spans.values()]
+        try:
+            earlier = read_manifest(self.path)
+        except (FileNotFoundError, DamagedFile) as problem:
+            self._check_each_file(present, problem)
+            self._manifest_problem = problem if present else None
+        else:
+            if change := self._change_from(earlier):
+                raise DifferentExperiment.in_folder(self.path, change)
+            self._described = repr(earlier) == repr(self._manifest)
+            self.has_same_installation = (
+                earlier.get("installation") == self._manifest["installation"]
+            )
+        is_complete = self._described and all(path.exists() for path in files)
+        return None if is_complete else sum(each.stat().st_size for each in present)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder against other processes."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with _lock(self.path):
+            self.check()
+            for folder in (self.path, self.path / "chunks"):
+                for half_written in folder.glob(f".{'[0-9a-f]' * 32}.tmp"):
+                    half_written.unlink()
+            yield
+
+    def mend_manifest(self) -> None:
+        """Write a lost manifest again, once the stored runs are known to be this experiment's."""
+        if isinstance(self._manifest_problem, DamagedFile):
+            _set_aside(self.path / MANIFEST, self._manifest_problem)
+        if self._manifest_problem:
+            self._describe()
+
+    def finished_results(self, condition: Description) -> xr.Dataset | None:
+        """The condition's file, if it is sound. It may have fewer runs than are wanted now."""
+        try:
+            dataset = read_results(path := self._file(condition))
+        except FileNotFoundError:
+            return None
+        except DamagedFile as damage:
+            _set_aside(path, damage)
+            return None
+        check_belongs(dataset, path, condition.name, condition.fingerprint)
+        self._refuse_fewer(condition, dataset.attrs["runs"])
+        self._drop_chunks(condition, dataset.attrs["runs"])
+        return dataset
+
+    def chunks(
+        self, condition: Description, point: int, start: int
+    ) -> Iterator[tuple[range, Arrays, Versions]]:
+        """A point's sound chunks from run `start` on, in order and without overlap."""
+        spans = self._spans(condition, point)
+        for runs in sorted(spans, key=lambda runs: (runs.start, -runs.stop)):
+            if runs.start < start:
+                continue
+            try:
+                arrays, versions = read_chunk(spans[runs], condition.fingerprint)
+            except DamagedFile as damage:
+                _set_aside(spans.pop(runs), damage)
+                continue
+            self._refuse_fewer(condition, runs.stop)
+            start = runs.stop
+            yield runs, arrays, versions
+
+    def save_chunk(
+        self, condition: Description, point: int, runs: range, arrays: Arrays, versions: Versions
+    ) -> None:
+        """Store a chunk, in place of any that it contains."""
+        name = chunk_name(file_stem(condition.name), point, runs)
+        with self._writing(path := self.path / "chunks" / name):
+            write_chunk(path, condition.fingerprint, arrays, versions)
+        spans = self._spans(condition, point)
+        if condition.summaries_only:
+            for inner in [each for each in spans if each[0] in runs and each[-1] in runs]:
+                if inner != runs:
+                    spans.pop(inner).unlink(missing_ok=True)
+        spans[runs] = path
+
+    def save_results(self, condition: Description, dataset: xr.Dataset) -> None:
+        with self._writing(self._file(condition)):
+            write_results(dataset, self._file(condition))
+        self._drop_chunks(condition, condition.runs)
+
+    def _drop_chunks(self, condition: Description, stored_runs: int) -> None:
+        """Remove the chunks that the condition's file has made redundant."""
+        if condition.summaries_only:
+            return  # More runs can be merged into its chunks, but not into its file.
+        for spans in self._all_spans(condition):
+            for runs in [each for each in spans if each.stop <= stored_runs]:
+                spans.pop(runs).unlink(missing_ok=True)
+        with suppress(OSError):
+            (self.path / "chunks").rmdir()
+
+    @contextmanager
+    def _writing(self, path: Path) -> Iterator[None]:
+        try:
+            self._describe()
+            path.parent.mkdir(exist_ok=True)
+            yield
+        except OSError as error:
+            reason = error.strerror or error
+            raise OSError(error.errno, f"Could not write {path}: {reason}") from error
+
+    def _describe(self) -> None:
+        if not self._described:
+            with atomic_write(self.path / MANIFEST) as temporary:
+                temporary.write_text(to_json(self._manifest, 2) + "\n", encoding="utf-8")
+            self._described = True
+
+    def _file(self, condition: Description) -> Path:
+        return results_file(self.path, condition.name)
+
+    def _spans(self, condition: Description, point: int) -> dict[range, Path]:
+        return self._chunks.setdefault((file_stem(condition.name), point), {})
+
+    def _all_spans(self, condition: Description) -> list[dict[range, Path]]:
+        own = file_stem(condition.name)
+        return [spans for (stem, _), spans in self._chunks.items() if stem == own]
+
+    def _check_each_file(self, present: list[Path], problem: Exception) -> None:
+        """With no manifest to go by, every file must show that it is this experiment's."""
+        if isinstance(problem, DamagedFile) and not present:
+            raise DifferentExperiment(f"{problem}. Move it away, or choose another folder")
+        fingerprints = {self._file(each): each.fingerprint for each in self._conditions}
+        unproven = dict.fromkeys(present)
+        for name, dataset in results_in(self.path).items():
+            unproven[path := results_file(self.path, name)] = None
+            release = json.loads(dataset.attrs["versions"])["satisficing-rl"]
+            if (dataset.attrs["fingerprint"], release) == (fingerprints.get(path), __version__):
+                del unproven[path]
+        for condition in self._conditions:
+            for spans in self._all_spans(condition):
+                for path in spans.values():
+                    with suppress(DamagedFile):
+                        read_chunk(path, condition.fingerprint)
+                        del unproven[path]
+        for path in unproven:
+            raise DifferentExperiment(
+                f"{path} is in the way: neither it nor a sound {MANIFEST} shows that it is "
+                "from this experiment. Move it away, or choose another folder"
+            )
+
+    def _change_from(self, earlier: dict[str, Any]) -> str | None:
+        if earlier.get("release") != __version__:
+            return (
+                f"it was run with release {earlier.get('release')}, and this is {__version__}, "
+                "which can report and export its finished conditions, but not add to them"
+            )
+        if set(earlier["conditions"]) != {condition.name for condition in self._conditions}:
+            return f"its conditions are {', '.join(map(repr, earlier['conditions']))}"
+        for condition in self._conditions:
+            theirs = earlier["conditions"][condition.name] | {"runs": condition.runs}
+            place = f"conditions.{condition.name}"
+            if change := _difference(theirs, condition.settings, place):
+                return change
+            if earlier["fingerprints"].get(condition.name) != condition.fingerprint:
+                return (
+                    f"in {condition.name!r}, a world, what is registered with its id, "
+                    "your own code or the sweep's order has changed"
+                )
+        return None
+
+    def _refuse_fewer(self, condition: Description, stored_runs: int) -> None:
+        if stored_runs > condition.runs:
+            raise ValueError(
+                f"{self.path} already holds {stored_runs:,} or more runs of {condition.name!r}, "
+                f"and runs is {condition.runs:,}. Raise runs, or choose another folder"
+            )
+
+
+def _difference(stored: Any, wanted: Any, place: str) -> str | None:
+    """Say where two settings first differ, if they do."""
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        found = (_difference(stored.get(k), wanted.get(k), f"{place}.{k}") for k in stored | wanted)
+        return next(filter(None, found), None)
+    if json.loads(to_json(stored)) == json.loads(to_json(wanted)):  # So NaN equals itself.
+        return None
+    return f"{place} is {stored!r} there and {wanted!r} here"
+
+
+def _lock(folder: Path) -> AbstractContextManager[Any]:
+    """The system frees the lock of a killed process, unless the file system has no locks."""
+    path = folder / ".lock"
+    with TemporaryFile(dir=folder) as trial:
+        kind = FileLock if lock_for_reading(trial) else SoftFileLock
+    try:
+        return kind(path).acquire(blocking=False)
+    except Timeout:
+        raise BlockingIOError(
+            f"{folder} is in use by another run. Wait for it, or choose another folder. If that "
+            f"run was killed, on a file system that has no locks, delete {path}"
+        ) from None
+
+
+def _set_aside(path: Path, damage: Exception) -> None:
+    names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
+    aside = path.rename(next(name for name in names if not name.exists()))
+    warnings.warn(f"{damage}. It is kept as {aside.name}, and will be made again.", stacklevel=2)
