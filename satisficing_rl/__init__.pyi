@@ -50,6 +50,7 @@ from .exchanges.values import ShareQValues as ShareQValues
 from .exchanges.values import ShareStateAspiration as ShareStateAspiration
 from .experiments.runner import run as run
 from .groups.agent_check import check_agent as check_agent
+from .groups.evaluation import certify as certify
 from .groups.evaluation import evaluate as evaluate
 from .groups.group import Group as Group
 from .groups.group import load as load

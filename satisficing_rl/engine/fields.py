@@ -85,6 +85,20 @@ class Variable(Field):
         super().verify(owner, stored[stored != self.none])
 
 
+class Flag(Variable):
+    """A truth that `read(owner)` works out. The rule keeps it in the struct too, for `record=`."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        super().__init__(0.0, 0, 1)
+        self._read = read
+
+    def __get__(self, owner: Any, _: type | None = None) -> Any:
+        return self if owner is None else bool(self._read(owner))
+
+    def __set__(self, owner: Any, value: Any) -> None:
+        raise AttributeError(f"{self.name} is read-only")
+
+
 class Parameter(Variable):
     """One number that users give to the constructor, and may set later."""
 

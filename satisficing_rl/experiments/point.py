@@ -84,7 +84,11 @@ class Point:
         )
         with located(self.where):
             self.controls = Controls(
-                **{it.name: getattr(settings, it.name) for it in fields(Controls)}
+                **{
+                    it.name: getattr(settings, it.name)
+                    for it in fields(Controls)
+                    if it.name in Settings.model_fields
+                }
             )
             roster, phases = sample(self)
             budget = self.controls.episodes or self.controls.steps or 0

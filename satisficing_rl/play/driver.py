@@ -77,6 +77,7 @@ class Controls:
     evaluate_episodes: int = 10
     callback: Callback | None = None
     callback_every: int = 1
+    is_done: Callable[[], bool] | None = None
 
     def __post_init__(self) -> None:
         if (self.episodes is None) == (self.steps is None):
@@ -116,12 +117,16 @@ def train(
     runs.prepare(log)
 
     while (first := log.played) < end and (steps is None or log.steps_left.max() > 0):
+        if controls.is_done and controls.is_done():
+            return
         while waiting and waiting[-1].episode == first:
             _apply(waiting.pop(), runs, log)
         if steps is not None and first == log.room:
             log.grow()
             runs.prepare(log)
         stop: Any = min(end if steps is None else log.room, next_evaluation, next_callback)
+        if controls.is_done:
+            stop = first + 1
         if waiting:
             stop = min(stop, waiting[-1].episode)
         if is_timed:  # In growing stretches: a clock costs more than a compiled episode does.

@@ -1,8 +1,9 @@
 """Playing a greedy policy in a real environment, without disturbing what is being learnt."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from copy import deepcopy
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,28 +17,27 @@ from satisficing_rl.members.member import Member
 from satisficing_rl.play.roster import Roster
 
 
-def greedy_return(
-    member: Member,
-    env: Any,
-    episodes: int,
-    seed: int | None,
-    max_episode_steps: int | None,
-    options: Any,
-) -> float:
-    """The mean return in `env`, or in a copy if that is None or the member's own."""
-    seed, total = evaluation_seed(member) if seed is None else seed, 0.0
+def greedy_episodes(
+    member: Member, env: Any, seed: int, max_episode_steps: int | None, options: Any
+) -> Generator[float, None, None]:
+    """Each episode's return in `env`, or in a copy if that is None or the member's own."""
     is_own = env is None or env is member.env
     with global_random.seeded(seed), _borrowed(member.env if is_own else env, is_own) as played:
         limit = stepped_limit(played, max_episode_steps)
         # An environment may draw its world when it is seeded, so one in use is not seeded again.
         if in_use := is_own and member.learner.episodes > 0:
             played.unwrapped.np_random = np.random.default_rng(seed)
-        for episode in range(episodes):
-            start = (
-                reset(played, options) if episode or in_use else seeded_reset(played, seed, options)
-            )
-            total += play_alone(played, start, limit, member.act_greedily, ())[0]
-    return total / episodes
+        start = reset(played, options) if in_use else seeded_reset(played, seed, options)
+        while True:
+            yield play_alone(played, start, limit, member.act_greedily, ())[0]
+            start = reset(played, options)
+
+
+def greedy_return(member: Member, env: Any, episodes: int, seed: int | None, *limits: Any) -> float:
+    """The mean of so many `greedy_episodes`."""
+    seed = evaluation_seed(member) if seed is None else seed
+    with closing(greedy_episodes(member, env, seed, *limits)) as returns:
+        return sum(islice(returns, episodes)) / episodes
 
 
 def greedy_returns_in_game(

@@ -1,6 +1,6 @@
 """One call to `learn`, of a group or of a lone agent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -37,6 +37,7 @@ class Trainable:
         callback_every: int = 1,
         progress: bool | None = None,
         reset_options: dict[str, Any] | None = None,
+        until_satisfied: bool = False,
     ) -> History:
         """Play and learn for a number of episodes or of steps.
 
@@ -60,6 +61,7 @@ class Trainable:
             progress: Whether to show a bar once two seconds have passed. The default is to show
                 it on a terminal or in a notebook.
             reset_options: Is passed to every `env.reset` as its `options`.
+            until_satisfied: Stops within the budget, once every member that can be `satisfied` is.
         """
         roster, as_one = self._trained()
         if isinstance(steps, float) and steps.is_integer():
@@ -89,6 +91,9 @@ class Trainable:
         def measure() -> tuple[int, float]:
             done = total - int(log.steps_left.max(initial=0)) if controls.steps else log.played
             return done, done / max(total, 1)
+
+        if until_satisfied:
+            controls = replace(controls, is_done=_all_satisfied(roster))
 
         roster.abandon_episode()
         bar = Bar(progress, total, unit, measure, DELAY_SECONDS)
@@ -120,6 +125,15 @@ def packed(roster: Roster, max_episode_steps: int | None, options: Any = None) -
         for member, (world, *_) in zip(roster.members, tasks or (), strict=False):
             member.agent._tables.use_masks(world.action_mask if world.has_masks else None)
     return batch
+
+
+def _all_satisfied(roster: Roster) -> Callable[[], bool]:
+    if not (provers := [each.agent for each in roster.members if each.has_number("satisfied")]):
+        raise ValueError(
+            "until_satisfied needs an agent that can prove its policy good enough, such as "
+            "srl.Satisficer. Wrap any other learner in srl.Aspiring"
+        )
+    return lambda: all(agent.satisfied for agent in provers)
 
 
 class _OwnRun:
