@@ -125,7 +125,7 @@ class Numbering:
             array = np.asarray(elements)  # Not part by part, as vector environments batch it.
             return array if array.ndim == 2 else None
         try:
-            leaves = [(leaf, np.asarray(part)) for leaf, part in _leaves(self.space, elements)]
+            leaves = [(leaf, np.asarray(part)) for leaf, part in leaves_of(self.space, elements)]
         except (LookupError, TypeError, ValueError):
             return None
         if any(part.ndim <= len(leaf.shape or ()) for leaf, part in leaves):
@@ -216,21 +216,21 @@ def _ranges(what: str, space: Any) -> Iterator[tuple[int, Any]]:
         raise TypeError(f"A tabular agent needs a discrete {what} space, not {space}.{hint}")
 
 
-def _leaves(space: Any, element: Any) -> Iterator[tuple[Any, Any]]:
+def leaves_of(space: Any, element: Any) -> Iterator[tuple[Any, Any]]:
     """Each innermost space, with its part of an element or of a batch."""
     if isinstance(space, spaces.Dict):
         for key, part in space.items():
-            yield from _leaves(part, element[key])
+            yield from leaves_of(part, element[key])
     elif isinstance(space, spaces.Tuple):
         for part, value in zip(space.spaces, element, strict=True):
-            yield from _leaves(part, value)
+            yield from leaves_of(part, value)
     else:
         yield space, element
 
 
 def _numbers(space: Any, element: Any) -> list[Any]:
     numbers = []
-    for leaf, value in _leaves(space, element):
+    for leaf, value in leaves_of(space, element):
         if type(value) in (int, str):
             numbers.append(value)
             continue

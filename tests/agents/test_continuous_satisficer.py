@@ -158,13 +158,14 @@ def test_a_bad_step_is_refused_before_anything_changes(step, message):
 
 
 def test_other_spaces_are_refused_with_the_wrapper_that_helps():
-    image = Choice()
+    image, labels = Choice(), Choice()
+    labels.observation_space = gym.spaces.Discrete(500)
     image.observation_space = gym.spaces.Box(0, 255, (4, 4, 3), np.uint8)
     for env, message in [
         (image, "no images.*TransformObservation"),
         (Choice(129), "1 to 128 numbers"),
         (gym.make("Pendulum-v1"), "DiscretizeAction"),
-        (gym.make("FrozenLake-v1"), "FlattenObservation"),
+        (labels, "srl.Satisficer"),
     ]:
         with pytest.raises(TypeError, match=message):
             srl.ContinuousSatisficer(env)

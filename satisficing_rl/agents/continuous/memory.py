@@ -7,6 +7,7 @@ import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.agents.archive import Part
+from satisficing_rl.members.observations import units_of
 
 CAPACITY = 100_000
 """The most observations that are remembered. The oldest make way."""
@@ -33,10 +34,8 @@ class Units(Part):
     saved = ("centre", "factor")
 
     def __init__(self, observations: np.ndarray) -> None:
-        offsets = observations - observations[0]  # Exactly 0 in a constant dimension.
-        spread = offsets.std(axis=0)
-        self.centre = observations[0] + offsets.mean(axis=0)
-        self.factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+        self.centre, spread = units_of(observations)
+        self.factor = 1 / spread
 
     def inputs(self, observations: np.ndarray) -> np.ndarray:
         inputs = np.empty((len(observations), len(self.centre) + 1), np.float32)

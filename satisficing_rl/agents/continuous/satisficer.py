@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,54 @@ from satisficing_rl.agents import archive
 from satisficing_rl.agents.base import BaseAgent
 from satisficing_rl.agents.continuous.agenda import REST, SEARCH, TRIAL, UNDECIDED, Agenda
 from satisficing_rl.agents.continuous.network import Array
-from satisficing_rl.agents.continuous.observations import LARGEST, Observations
 from satisficing_rl.agents.continuous.policies import Policy, preferences
 from satisficing_rl.agents.continuous.training import Training
 from satisficing_rl.engine.fields import Parameter
 from satisficing_rl.engine.rules import update_mean_return
 from satisficing_rl.engine.streams import checked_seed, next_words, seed_streams
 from satisficing_rl.envs.reader import checked_masks, checked_reward, resets_late, spaces_of
+from satisficing_rl.members.observations import LARGEST, Observations
 from satisficing_rl.members.spaces import Numbering
 
-MAX_ACTIONS = 64
+MAX_NUMBERS, MAX_ACTIONS = 128, 64
 EPSILON = 0.1
 """The share of random actions in a prediction that is not deterministic."""
+
+
+class Features(Observations):
+    """Rows for the networks, in which each label is one-hot."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        super().__init__(space)
+        widths = [len(labels) or 1 for labels in self.categories]
+        self.size = sum(widths)
+        if not 0 < self.size <= MAX_NUMBERS or any(map(_is_image, self.parts)):
+            raise TypeError(
+                f"ContinuousSatisficer takes observations of 1 to {MAX_NUMBERS} numbers, with one "
+                f"for each value of a Discrete, and no images, but these are {space}. Reduce them "
+                "to a few features with gymnasium.wrappers.TransformObservation, or use "
+                "srl.Satisficer if they are discrete, or else a Stable-Baselines3 model"
+            )
+        self._sources = np.repeat(range(len(widths)), widths)
+        self._labels = np.concatenate([labels or [np.nan] for labels in self.categories])
+        shapes = [part.shape or () for part in self.parts]
+        self.description = np.array(
+            [*chain(*shapes), *filter(None, map(len, self.categories))], int
+        )
+
+    def rows(self, observations: Any, is_batch: bool = False) -> Array:
+        rows = super().rows(observations, is_batch)
+        if not any(self.categories):
+            return rows
+        rows = rows.take(self._sources, axis=1)
+        is_hot = rows == self._labels
+        if is_hot.sum() != len(rows) * sum(map(bool, self.categories)):
+            raise ValueError(f"The observation {observations!r} is outside {self.space}")
+        return np.where(np.isnan(self._labels), rows, is_hot)
+
+
+def _is_image(part: Any) -> bool:
+    return len(part.shape) > 1 and part.dtype == np.uint8 and np.max(part.high) == 255
 
 
 class ContinuousSatisficer(BaseAgent):
@@ -56,7 +93,7 @@ class ContinuousSatisficer(BaseAgent):
     ) -> None:
         observations, actions = spaces_of(env, player)
         self.env, self._player = env, player
-        self._observations, self._actions = Observations(observations), _numbered(actions)
+        self._observations, self._actions = Features(observations), _numbered(actions)
         self._assign(parameters)
         seed_streams(self._values, checked_seed(seed))
         self._training = self._new_training()
@@ -177,7 +214,7 @@ class ContinuousSatisficer(BaseAgent):
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return {
-            "observations": np.array(self._observations.shape, np.int64),
+            "observations": self._observations.description,
             "actions": self._actions.description(),
             "values": self._values,
             **archive.nested("training", self._training.arrays()),

@@ -93,14 +93,14 @@ class Training(Part):
             self.measured_at, self.measured_widths = memory.written, widths
             memory.measure()
             self.model.measure(memory)
-            self.explorer.measure(memory)
+            self.explorer.forget_visits()
 
     def _train_model(self, random: np.random.Generator) -> Sample:
         """Rarely seen places are drawn more often, so that a well-worn path does not drown them."""
         rows = self.memory.acted_rows(2 * ROWS, random)
         if self.memory.is_dense:
             return self.model.fit(self.memory, random.choice(rows, ROWS))
-        novelty = self.explorer.novelty(self.memory.inputs(rows)).astype(float)
+        novelty = self.explorer.novelty(self.memory.inputs(rows))
         return self.model.fit(self.memory, random.choice(rows, ROWS, p=novelty / novelty.sum()))
 
     def _train_explorer(self, sample: Sample | None, random: np.random.Generator) -> None:
