@@ -20,7 +20,7 @@ def post(member: Struct, table: Structs, numbers: np.ndarray) -> None:
 def adopt(member: Struct, table: Structs, pooled: np.ndarray) -> None:
     """ℵ_G = max over members of E_G, by default. It is replaced each time, so it can fall."""
     if pooled[0] > -np.inf:
-        member.aspiration = member.heard_record = pooled[0]
+        member.aspiration = pooled[0]
 
 
 class ShareRecord(Pooling):
@@ -31,8 +31,7 @@ class ShareRecord(Pooling):
 
     name = "record"
     message = Message(post, adopt, size=1)
-    member_fields = {"record": -np.inf, "aspiration": -np.inf, "heard_record": -np.inf}
-    unrecorded = ("heard_record",)  # By it, an agent tells a group's aspiration from a user's.
+    member_fields = {"record": -np.inf, "aspiration": -np.inf}
 
     def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
         if not any(member.has_number("aspiration") for member in founders):

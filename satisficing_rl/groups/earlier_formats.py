@@ -28,6 +28,9 @@ def update_agent(version: int, agent: BaseAgent, arrays: dict[str, Any]) -> None
         return
     if version == 1:
         _from_version_1(agent, arrays["values"], arrays["table"])
+    if isinstance(agent, Satisficer) and "heard_record" in (values := arrays["values"]):
+        values["aspiration_is_heard"] = 1.0 * (values["aspiration"] == values["heard_record"])
+        values["holds_record"] = values["aspiration_is_heard"] * values["is_holder"]
     for named in (arrays, arrays["values"]):
         named |= {new: named.pop(old) for old, new in _RENAMED.items() if old in named}
     # The library's fields that are gone or are now scratch are dropped, and new ones start afresh.
@@ -45,13 +48,13 @@ def update_group(header: dict[str, Any], arrays: dict[str, Any]) -> None:
     group, (name, arguments) = arrays["group"], header.get("exchange", (None, {}))
     if "graph" in arguments or "network" in arguments:
         del group["topology"]
+    if name == "record":
+        arrays["seats"].pop("heard_record", None)
     if header["version"] > 1:
         return
     header |= {"players": [None] * len(header["members"]), "shared_world": False}
     kind = EXCHANGES.get(name, Exchange)
     group |= dict.fromkeys(kind._fields.keys() & {"link_loss", "pool"} - group.keys())
-    if "heard_record" in kind.member_fields:
-        arrays["seats"]["heard_record"] = None
     if "graph" in arguments:
         arguments["newcomers"] = 0
     if isinstance(arguments.get("graph"), list):  # A matrix.

@@ -25,6 +25,7 @@ from satisficing_rl.members.member import Member
 from satisficing_rl.play.driver import Poll
 from satisficing_rl.play.history import ARM_MEAN, Log
 from satisficing_rl.play.roster import Roster
+from satisficing_rl.satisfice.holder import telling
 
 SLICE_SECONDS = 0.03
 """How long compiled code runs before Python can notice Ctrl-C."""
@@ -108,6 +109,8 @@ class Batch:
 
         has_masks = any(task.world.has_masks for tasks, _ in phases for task in tasks)
         member, row = _layout(roster, has_masks)
+        if "earlier_aspiration" in (member.names or ()):
+            self.meetings = telling(self.meetings)
         members = np.zeros(len(seated), member)
         for name in member.names or ():
             if member[name] == np.float64:

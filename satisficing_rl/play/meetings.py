@@ -13,6 +13,7 @@ from satisficing_rl.engine.rules import nothing_to_share
 from satisficing_rl.exchanges.base import Exchange
 from satisficing_rl.members.member import Member
 from satisficing_rl.members.tabular import TabularMember
+from satisficing_rl.satisfice.holder import meet_and_tell
 
 
 class Meetings:
@@ -28,6 +29,7 @@ class Meetings:
         self._episodes, self._every = state["episodes"], exchange._values["every"]
         self._is_plain = exchange.is_plain
         self._is_idle = exchange.rule.meet is nothing_to_share and not exchange.is_plain
+        self._told = [member for member in members if member.has_number("holds_record")]
         self._calls: dict[Any, Callable[..., None]] = {}
 
     def finish_episode(self) -> None:
@@ -35,6 +37,12 @@ class Meetings:
         self._episodes[0] = episodes = self._episodes.item() + 1
         if self._is_idle or episodes % self._every.item():
             return
+        if self._told:
+            meet_and_tell(self._meet, self._told)
+        else:
+            self._meet()
+
+    def _meet(self) -> None:
         if self._is_plain:
             self._exchange.meet_in_python(self._state, self._members, self._seats)
         else:

@@ -74,17 +74,17 @@ def test_every_group_finds_a_distant_goal(size):
 def test_the_holder_of_the_record_finishes_the_search_and_the_others_stop():
     together = group(world(), seed=1)
     together.learn(100)
-    holders = [member.is_holder for member in together.members]
+    holders = [member.holds_record for member in together.members]
     assert sum(holders) == 1
     assert [member.n_unknown == 0 for member in together.members] == holders
 
 
-def test_members_that_tie_at_a_rare_meeting_leave_the_search_to_one():
+def test_members_that_tie_at_a_rare_meeting_post_the_record_exactly():
     for seed in range(10):
         members = [srl.Satisficer(world(), seed=4 * seed + i) for i in range(4)]
         srl.Group(members, srl.ShareRecord(every=10)).learn(100)
-        assert sum(member.is_holder for member in members) == 1
-        assert [member.aspiration for member in members] == [8] * 4
+        assert any(member.holds_record for member in members)
+        assert [(member.record, member.aspiration) for member in members] == [(8, 8)] * 4
 
 
 def test_members_search_whatever_aspiration_they_began_with():

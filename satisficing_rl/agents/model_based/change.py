@@ -59,8 +59,8 @@ def start_afresh(agent: Struct, table: Structs) -> None:
         row.starts, row.is_entered, row.is_seen, row.route = 0.0, 0, 0, NO_ACTION
     start = table[agent.start_state]
     start.starts, start.is_entered = 1.0, 1
-    agent.expected_return = agent.best_earned = agent.earlier_record = -math.inf
-    agent.model_age = agent.finds = agent.idle_finds = agent.endings = 0.0
+    agent.expected_return = agent.best_earned = -math.inf
+    agent.model_age = agent.idle_finds = agent.endings = 0.0
     agent.restarts += 1.0
 
 

@@ -7,9 +7,7 @@ import numpy as np
 from satisficing_rl.agents.model_based import change, optimism
 from satisficing_rl.agents.model_based.aspiration import (
     ROUNDING,
-    follows_a_record,
     has_strayed,
-    holds_the_record,
     is_searching,
     record_to_post,
 )
@@ -46,6 +44,7 @@ from satisficing_rl.engine import (
 )
 from satisficing_rl.engine.compiler import subroutine
 from satisficing_rl.engine.rules import Step
+from satisficing_rl.satisfice.holder import Aspirer
 
 induce = backward_induction(optimism.back_up)
 
@@ -95,7 +94,6 @@ def learn(agent: Struct, table: Structs, step: Step) -> None:
     if is_new:
         row.did_nothing[action] = successor == state and reward >= -0.1 * agent.reward_scale
         row.is_entered = row.is_seen = agent.is_outdated = agent.may_find_route = 1
-        agent.finds += 1.0
         agent.idle_finds = agent.idle_finds + 1.0 if after.is_seen else 0.0
         agent.n_unknown = max(agent.n_unknown, 1)  # The next plan will count them.
     after.is_seen = 1
@@ -108,8 +106,7 @@ def update(agent: Struct, table: Structs, step: Step) -> None:
     state, action, _, next_state, terminated = step
     row = table[state]
     if agent.episode_steps == 0.0:
-        agent.is_holder = follows_a_record(agent) and holds_the_record(agent)
-        agent.earlier_record, agent.start_state = agent.heard_record, state
+        agent.start_state = state
         agent.is_outdated |= row.starts == 0.0 or agent.discount != min(agent.gamma, MAX_GAMMA)
         agent.may_find_route, agent.has_searched = agent.n_unknown > 0, 0
         row.starts += 1.0
@@ -163,7 +160,7 @@ def digest(agent: Struct, table: Structs) -> None:
         find_route(agent, table, agent.start_state)
 
 
-class Satisficer(FiniteHorizon):
+class Satisficer(FiniteHorizon, Aspirer):
     """A model-based satisficer. It needs no tuning, whatever the scale of the rewards.
 
     Attributes:
@@ -187,7 +184,6 @@ class Satisficer(FiniteHorizon):
     name = "satisficer"
     rule = Rule(choose, update, end_episode, learn, digest)
 
-    aspiration = Parameter(None, none=math.inf)
     confidence = Parameter(2.0, 0)
     memory = Parameter(None, 1, none=math.inf)
     change_threshold = Parameter(8.0, 0, none=math.inf)
@@ -198,7 +194,6 @@ class Satisficer(FiniteHorizon):
     starts = Table(0.0, 0, per_action=False)
     is_seen = Table(0, 0, 1, dtype=int, per_action=False)
     model_age = Variable(0.0, 0)
-    finds = Variable(0.0, 0)
     idle_finds = Variable(0.0, 0)
     endings = Variable(0.0, 0)
 
@@ -243,10 +238,7 @@ class Satisficer(FiniteHorizon):
     restarts = Variable(0.0, 0)
 
     # aspiration.py
-    heard_record = Variable(None, none=-math.inf)
-    earlier_record = Variable(-math.inf)
     best_earned = Variable(-math.inf)
-    is_holder = Variable(0, 0, 1, dtype=int)
     may_raise_record = Variable(1, 0, 1, dtype=int)
     is_replaying = Variable(0, 0, 1, dtype=int)
 

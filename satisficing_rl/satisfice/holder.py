@@ -1,0 +1,99 @@
+"""Who searches in a group.
+
+A member that sets the record is its holder, and the others are followers. A follower may stop when
+it matches the record. The holder's aspiration is only its own record handed back, which says
+nothing of what is possible, so it goes on. Someone therefore finishes the search.
+
+Every meeting ends with `tell`, whatever the exchange, so an exchange need only set `aspiration`.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+from satisficing_rl.engine import ExchangeRule, Parameter, Struct, Structs, Variable, kernel
+from satisficing_rl.engine.fields import Declared
+from satisficing_rl.members.member import Member
+
+
+class Aspiration(Parameter):
+    """Once a user sets it, it is no longer one that was heard."""
+
+    def __set__(self, owner: Any, value: Any) -> None:
+        super().__set__(owner, value)
+        owner.aspiration_is_heard = owner.holds_record = 0.0
+
+
+class Aspirer(Declared):
+    """The fields of an agent that is told where its aspiration came from.
+
+    Attributes:
+        aspiration_is_heard: 1 if an exchange set its aspiration, and 0 if a user did.
+        holds_record: 1 if what it heard came from itself.
+    """
+
+    aspiration = Aspiration(None, none=math.inf)
+    aspiration_is_heard = Variable(0.0, 0, 1)
+    holds_record = Variable(0.0, 0, 1)
+    earlier_aspiration = Variable(0.0)  # As the latest meeting began.
+
+
+@kernel
+def tell(members: Structs) -> None:
+    """After a meeting, tell each member whether its aspiration was heard, and whether from itself.
+
+    A member takes the record by raising it, and not by drawing level. It loses the record only
+    when another raises it. If no holder is left, the first member that matches the record takes it.
+    """
+    is_held = False
+    for member in members:
+        if math.isnan(member.holds_record):  # In a mixed group, a kind that is not told.
+            continue
+        earlier = member.earlier_aspiration if member.aspiration_is_heard else -math.inf
+        if member.aspiration != member.earlier_aspiration:
+            member.aspiration_is_heard = 1.0
+        if member.aspiration_is_heard and max(member.record, member.aspiration) > earlier:
+            member.holds_record = 1.0 if member.record >= member.aspiration else 0.0
+        is_held |= member.holds_record == 1.0
+    for member in members:
+        if not is_held and member.aspiration_is_heard == 1.0 and member.record >= member.aspiration:
+            member.holds_record, is_held = 1.0, True
+
+
+@cache
+def telling(rule: ExchangeRule) -> ExchangeRule:
+    """A compiled exchange's rule, for a group in which some members are told."""
+    exchange = rule.meet
+
+    def meet(group: Struct, members: Structs, tables: Structs, workspace: Any) -> None:
+        for member in members:
+            member.earlier_aspiration = member.aspiration
+        exchange(group, members, tables, workspace)
+        tell(members)
+
+    told = rule._replace(meet=kernel(meet))
+    # These decide how the code is cached.
+    meet.__module__, meet.__qualname__ = exchange.__module__, f"telling_{exchange.__qualname__}"
+    return told
+
+
+def meet_and_tell(meet: Callable[[], None], members: Sequence[Member]) -> None:
+    """The same for stepped members. A plain agent is told if it has the two attributes."""
+    structs = [
+        SimpleNamespace(
+            earlier_aspiration=member.number("aspiration", math.inf),
+            aspiration_is_heard=member.number("aspiration_is_heard"),
+            holds_record=member.number("holds_record"),
+        )
+        for member in members
+    ]
+    meet()
+    for member, struct in zip(members, structs, strict=True):
+        struct.aspiration = member.number("aspiration", math.inf)
+        struct.record = member.number("record")
+    tell(structs)
+    for member, struct in zip(members, structs, strict=True):
+        for name in ("aspiration_is_heard", "holds_record"):
+            setattr(member.learner, name, getattr(struct, name))
