@@ -2,14 +2,16 @@
 
 import os
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from satisficing_rl.agents import archive
 from satisficing_rl.engine.fields import register
-from satisficing_rl.members.member import Learner
+from satisficing_rl.engine.streams import checked_seed, scramble
+from satisficing_rl.members.member import Learner, Member
+from satisficing_rl.members.plain import PlainAgent
 from satisficing_rl.play.roster import Roster
 from satisficing_rl.play.training import Trainable
 
@@ -50,3 +52,28 @@ class BaseAgent(Learner, Trainable):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_alone": None}
+
+
+def as_member(agent: Any, env: Any = None) -> Member:
+    """The one place that looks at what kind of object a user has given."""
+    if isinstance(agent, Learner):
+        return agent._as_member()
+    if any(base.__module__.startswith("stable_baselines3.") for base in type(agent).__mro__):
+        from satisficing_rl.sb3.member import SB3Member
+
+        return SB3Member(agent)._as_member()
+    if isinstance(agent, type) or not all(hasattr(agent, name) for name in ("act", "observe")):
+        raise TypeError(f"A member must be an agent with act and observe methods, not {agent!r}")
+    return PlainAgent(agent, env)._as_member()
+
+
+def seed_from(members: Sequence[Any]) -> int:
+    """A seed that follows from the members' own, so that seeded agents make a seeded group."""
+    own = (
+        member._values["stream"].item()
+        if isinstance(member, BaseAgent)
+        else getattr(member, "seed", None)
+        for member in members
+    )
+    words = np.array([word % 2**64 for word in own if isinstance(word, int)], np.uint64)
+    return int(scramble(~words).sum()) if len(words) else checked_seed(None)

@@ -11,7 +11,7 @@ from typing import Any
 
 from satisficing_rl import checks, global_random
 from satisficing_rl.agents import Agent
-from satisficing_rl.agents.base import BaseAgent
+from satisficing_rl.agents.base import BaseAgent, as_member
 from satisficing_rl.exchanges import Exchange
 from satisficing_rl.exchanges.hierarchy import Hierarchy
 from satisficing_rl.exchanges.network import Network
@@ -26,7 +26,6 @@ from satisficing_rl.experiments.spec import (
     located,
 )
 from satisficing_rl.experiments.worlds import EnvRecipe, Worlds
-from satisficing_rl.groups.group import as_member
 from satisficing_rl.members.member import Member
 from satisficing_rl.play.driver import Event, Join, Leave, Move
 

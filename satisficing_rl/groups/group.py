@@ -1,19 +1,17 @@
 """A group of agents that learn side by side and exchange between episodes."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
-from satisficing_rl.agents.base import BaseAgent
-from satisficing_rl.engine.streams import checked_seed, scramble
+from satisficing_rl.agents.base import as_member, seed_from
+from satisficing_rl.engine.streams import checked_seed
 from satisficing_rl.envs.reader import is_game
 from satisficing_rl.exchanges import EXCHANGES
 from satisficing_rl.groups import saving
 from satisficing_rl.groups.turns import ByName, Turns
-from satisficing_rl.members.member import Learner, Member
-from satisficing_rl.members.plain import PlainAgent
 from satisficing_rl.play.roster import Roster
 from satisficing_rl.play.stepped import check_players
 from satisficing_rl.play.training import Trainable
@@ -49,7 +47,7 @@ class Group(Trainable):
         names = list(members) if isinstance(members, Mapping) else None
         if names is None and env is not None and len(agents) == len(env.possible_agents):
             names = list(env.possible_agents)
-        seed = _seed_from(agents) if seed is None else checked_seed(seed)
+        seed = seed_from(agents) if seed is None else checked_seed(seed)
         self._exchange, self._roster = exchange, Roster([], exchange, game=env, seed=seed)
         self._turns = Turns(self._roster)
         if not agents:
@@ -191,28 +189,3 @@ def load(path: str | os.PathLike[str], env: Any) -> Any:
     """
     loaded = saving.read(path, env)
     return Group._around(*loaded) if isinstance(loaded, tuple) else loaded
-
-
-def as_member(agent: Any, env: Any = None) -> Member:
-    """The one place that looks at what kind of object a user has given."""
-    if isinstance(agent, Learner):
-        return agent._as_member()
-    if any(base.__module__.startswith("stable_baselines3.") for base in type(agent).__mro__):
-        from satisficing_rl.sb3.member import SB3Member
-
-        return SB3Member(agent)._as_member()
-    if isinstance(agent, type) or not all(hasattr(agent, name) for name in ("act", "observe")):
-        raise TypeError(f"A member must be an agent with act and observe methods, not {agent!r}")
-    return PlainAgent(agent, env)._as_member()
-
-
-def _seed_from(members: Sequence[Any]) -> int:
-    """A seed that follows from the members' own, so that seeded agents make a seeded group."""
-    own = (
-        member._values["stream"].item()
-        if isinstance(member, BaseAgent)
-        else getattr(member, "seed", None)
-        for member in members
-    )
-    words = np.array([word % 2**64 for word in own if isinstance(word, int)], np.uint64)
-    return int(scramble(~words).sum()) if len(words) else checked_seed(None)
