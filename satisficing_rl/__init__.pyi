@@ -14,6 +14,7 @@ from .agents.model_based.satisficer import Satisficer as Satisficer
 from .agents.q_learning import QLearning as QLearning
 from .agents.rs import RS as RS
 from .agents.sarsa import SARSA as SARSA
+from .agents.softmax_q import SoftmaxQ as SoftmaxQ
 from .agents.tabular import Agent as Agent
 from .agents.ucb_q_learning import UCBQLearning as UCBQLearning
 from .analysis.figures import plot_curves as plot_curves
@@ -41,6 +42,7 @@ from .envs.solver import solve as solve
 from .envs.table_env import TableEnv as TableEnv
 from .envs.world import World as World
 from .exchanges.base import Exchange as Exchange
+from .exchanges.choices import ShareChoices as ShareChoices
 from .exchanges.contests import Contests as Contests
 from .exchanges.experience import ShareExperience as ShareExperience
 from .exchanges.hierarchy import Hierarchy as Hierarchy

@@ -13,18 +13,20 @@ from satisficing_rl.engine import (
 )
 from satisficing_rl.engine.compiler import Struct, Structs
 from satisficing_rl.engine.rules import Step
-from satisficing_rl.engine.vectors import exp
+from satisficing_rl.engine.vectors import Vector, exp
+
+
+@kernel
+def softmax_of(agent: Struct, state: int, values: Vector) -> int:
+    """The greatest value is subtracted first, so every weight lies between 0 and 1."""
+    top = maximum(only_allowed(agent, state, values))
+    return sample(exp(only_allowed(agent, state, agent.beta * (values - top))), agent.stream)
 
 
 @kernel
 def softmax(agent: Struct, table: Structs, state: int) -> int:
-    """Choose a with probability ∝ exp(β p(s,a)).
-
-    The greatest preference is subtracted first, so every weight lies between 0 and 1.
-    """
-    preference = vector(table[state].preference)
-    top = maximum(only_allowed(agent, state, preference))
-    return sample(exp(only_allowed(agent, state, agent.beta * (preference - top))), agent.stream)
+    """Choose a with probability ∝ exp(β p(s,a))."""
+    return softmax_of(agent, state, vector(table[state].preference))
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from satisficing_rl.engine.compiler import Struct, Structs, entry_point, kernel
 from satisficing_rl.engine.masks import MASK_FIELDS, checked_action
 from satisficing_rl.engine.memory import prefetch, table_at
-from satisficing_rl.engine.rules import ExchangeRule, Rule, Step, by_kind, observer
+from satisficing_rl.engine.rules import ExchangeRule, Rule, Step, by_kind, observer, taking_advice
 from satisficing_rl.engine.vectors import rarely
 from satisficing_rl.engine.worlds import (
     PLACE,
@@ -23,12 +23,13 @@ from satisficing_rl.engine.worlds import (
 PROGRESS = np.dtype(
     [(name, np.uint64) for name in ("state", "action", "n_actions", "table_address")]
     + [(name, np.int64) for name in ("kind", "run", "row", "steps", "step_limit", "playing")]
-    + [("table_rows", np.int64), ("world_number", np.int64), ("total", np.float64)]
+    + [("table_rows", np.int64), ("world_number", np.int64)]
+    + [("total", np.float64), ("first_action", np.float64)]
 )
 """What the loop keeps for each member. `row` is the member's row in the log."""
 
-TRAJECTORY = np.dtype([("trajectory_address", np.uint64)])
-"""Where a member's steps are written, if the exchange needs those of its latest episode."""
+TRAJECTORY = np.dtype([("trajectory_address", np.uint64), ("steps_kept", int), ("steps_sent", int)])
+"""Where a member's steps are written, if the exchange needs those since the last meeting."""
 
 GROUP = np.dtype(
     [("stream", np.uint64, (1,))]
@@ -48,8 +49,8 @@ _IDLE, _STARTING, _HAS_CHOSEN = range(3)
 
 def refuse_engine_names(owner: type, names: Iterable[str], taken: Iterable[str] = ()) -> None:
     """A member's fields share one struct with the loop's own, so their names must differ."""
-    own = *(PROGRESS.names or ()), *(PLACE.names or ()), *MASK_FIELDS, "trajectory_address", "seat"
-    for name in set(names) & {*own, *taken}:
+    own = (name for part in (PROGRESS, PLACE, TRAJECTORY) for name in part.names or ())
+    for name in set(names) & {*own, *MASK_FIELDS, "seat", *taken}:
         raise TypeError(f"{owner.__name__}.{name} needs another name: the engine uses this one")
 
 
@@ -74,12 +75,15 @@ class Mode(NamedTuple):
 
     Attributes:
         one_body: Each group's leader acts, and all its members learn.
+        takes_advice: The tables hold notes, by which the exchange may choose for a member.
         looks_ahead: Memory is fetched before it is needed, which pays if the tables are large.
     """
 
     one_body: bool
     counts_visits: bool
     keeps_trajectory: bool
+    keeps_first_action: bool
+    takes_advice: bool
     looks_ahead: bool
 
 
@@ -185,7 +189,8 @@ def spend_steps(steps_left: np.ndarray, lengths: np.ndarray, episode: int) -> bo
 def _player(
     choose: Callable[..., int], observe: Callable[..., None], mode: Mode
 ) -> Callable[..., int]:
-    one_body, counts_visits, keeps_trajectory, looks_ahead = mode
+    one_body, counts_visits, keeps_trajectory, keeps_first_action, takes_advice, looks_ahead = mode
+    choose = taking_advice(choose) if takes_advice else choose
 
     @kernel
     def play(
@@ -199,6 +204,8 @@ def _player(
         playing = updates = 0
         for member in members:
             member.playing = _STARTING if acts(member) else _IDLE
+            if keeps_first_action:
+                member.first_action = np.nan
             if member.playing:
                 member.state, member.steps, member.total = draw_start(member, worlds), 0, 0.0
                 playing += 1
@@ -223,8 +230,10 @@ def _player(
                     row = 0 if one_body else _index(member.row)
                     if counts_visits:
                         out.visits[member.run, row, state] += 1
+                    if keeps_first_action and member.steps == 0:
+                        member.first_action = member.action
                     step, ended = _advance(member, worlds)
-                    keep(member, step, out)
+                    keep(member, table, step, out)
                     first, count = (index - index % size, size) if one_body else (index, 1)
                     for position in range(first, first + count):
                         learner = members[position] if one_body else member
@@ -246,7 +255,7 @@ def _player(
         return updates
 
     acts = _leads if one_body else _always
-    keep = _add_to_trajectory if keeps_trajectory else _keep_nothing
+    keep = _add_to_trajectory if keeps_trajectory else _note if takes_advice else _keep_nothing
     return play
 
 
@@ -261,13 +270,19 @@ def _always(member: Struct) -> bool:
 
 
 @kernel
-def _add_to_trajectory(member: Struct, step: Step, out: Outputs) -> None:
-    kept = table_at(member.trajectory_address, member.steps, out.trajectories)[member.steps - 1]
+def _add_to_trajectory(member: Struct, table: Structs, step: Step, out: Outputs) -> None:
+    member.steps_kept += 1
+    kept = table_at(member.trajectory_address, member.steps_kept, out.trajectories)[-1]
     kept.state, kept.action, kept.reward, kept.next_state, kept.terminated = step
 
 
 @kernel
-def _keep_nothing(member: Struct, step: Step, out: Outputs) -> None:
+def _note(member: Struct, table: Structs, step: Step, out: Outputs) -> None:
+    table[step.state].chosen = step.action
+
+
+@kernel
+def _keep_nothing(member: Struct, table: Structs, step: Step, out: Outputs) -> None:
     pass
 
 

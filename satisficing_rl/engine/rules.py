@@ -7,6 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from satisficing_rl.engine.compiler import Struct, Structs, kernel
+from satisficing_rl.engine.masks import is_allowed
+from satisficing_rl.engine.streams import uniform
+from satisficing_rl.engine.vectors import maximum, vector
+
+NO_ACTION = -1
 
 
 class Step(NamedTuple):
@@ -77,6 +82,40 @@ def update_mean_return(agent: Struct) -> None:
     agent.n_g = 1.0 + weight
     agent.record = agent.e_g
     agent.episodes += 1
+
+
+def blank_notes(n_states: int, n_actions: int) -> Structs:
+    """What a member keeps for each state, if its exchange advises it.
+
+    `advice` is the chance that it is told to take each action. With the chance that is left, it
+    chooses by its own rule. `chosen` is what it last did, and `offered` is for the exchange.
+    """
+    row = np.dtype([("advice", float, (n_actions,)), ("chosen", int), ("offered", int)], align=True)
+    return np.array([(0.0, NO_ACTION, NO_ACTION)], row).repeat(n_states)
+
+
+@kernel
+def advised_action(agent: Struct, notes: Structs, state: int) -> int:
+    """An allowed action that it is told to take, or `NO_ACTION`."""
+    chances = notes[state].advice
+    if maximum(vector(chances)) == 0.0:  # Without advice, it draws just what it would alone.
+        return NO_ACTION
+    draw, action = uniform(agent.stream), 0
+    for at in range(len(chances)):
+        draw -= chances[at]
+        action += draw >= 0.0
+    return action if action < len(chances) and is_allowed(agent, state, action) else NO_ACTION
+
+
+def taking_advice(choose: Callable[..., int]) -> Callable[..., int]:
+    """A way to choose, for a table whose rows also hold the notes."""
+
+    @kernel
+    def advised(agent: Struct, table: Structs, state: int) -> int:
+        action = advised_action(agent, table, state)
+        return choose(agent, table, state) if action == NO_ACTION else action
+
+    return advised
 
 
 @cache

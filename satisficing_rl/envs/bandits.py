@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,8 +48,9 @@ class Bandit(TableEnv, ABC):
                 raise ValueError("shuffle_every needs at least two arms")
         self.arms, self.world_seed = len(first), world_seed
         self.shuffle_every = self.changes_every = shuffle_every
-        super().__init__(self._table(first), render_mode)
-        self._first = self._latest = (0, self.world)
+        self._means, order = first, np.arange(len(first))
+        super().__init__(self._table(order), render_mode)
+        self._first = self._latest = (0, order, self.world)
 
     @fixed_view
     def means(self) -> NDArray[np.float64]:
@@ -60,14 +62,13 @@ class Bandit(TableEnv, ABC):
             return self.world
         wanted = checks.whole_number("episode", episode) // self.shuffle_every
         # Each shuffle builds on the one before, so go from the nearest order that is known.
-        shuffles, world = min(self._latest, self._first, key=lambda known: abs(known[0] - wanted))
+        shuffles, order, world = min(self._latest, self._first, key=lambda it: abs(it[0] - wanted))
         if shuffles != wanted:
-            means = world.mean_reward[0]
             for number in range(shuffles + 1, wanted + 1):
-                means = means[self._shuffle(number)]
+                order = order[self._shuffle(number)]
             for number in range(shuffles, wanted, -1):
-                means = means[self._shuffle(number).argsort()]
-            self._latest = _, world = wanted, self._table(means)
+                order = order[self._shuffle(number).argsort()]
+            self._latest = _, _, world = wanted, order, self._table(order)
         return world
 
     @property
@@ -89,8 +90,8 @@ class Bandit(TableEnv, ABC):
         """Means for arms that the user has not listed."""
 
     @abstractmethod
-    def _table(self, means: NDArray[np.float64]) -> World:
-        """The world whose arms have these means."""
+    def _table(self, order: NDArray[np.int64]) -> World:
+        """The world whose arms stand in this order."""
 
 
 class BernoulliBandit(Bandit):
@@ -125,8 +126,8 @@ class BernoulliBandit(Bandit):
     def _draw(self, random: np.random.Generator, arms: int) -> NDArray[np.float64]:
         return random.random(arms)
 
-    def _table(self, means: NDArray[np.float64]) -> World:
-        chances = np.array([means, 1 - means]).T[None]
+    def _table(self, order: NDArray[np.int64]) -> World:
+        chances = np.array([self._means[order], 1 - self._means[order]]).T[None]
         return World(chances, 0, reward=[1.0, 0.0], reward_noise=0.0, terminated=True, start=[1.0])
 
 
@@ -136,35 +137,41 @@ class GaussianBandit(Bandit):
     Args:
         means: Each arm's mean reward. By default 0.2, 0.4, 0.6 and 0.8, but they are drawn from
             the standard normal distribution if `arms` or `world_seed` is given.
-        reward_noise: The standard deviation of the noise.
+        reward_noise: The standard deviation of the noise: one number, or one for each arm.
         render_mode: "ansi", "rgb_array" or "human".
         arms: How many arms to draw. By default, 4.
         world_seed: The seed from which the arms and their shuffles are drawn. By default, 0.
         shuffle_every: After this many pulls, every arm moves to another place.
     """
 
-    reward_noise: float = fixed()
+    reward_noise: Any = fixed()
 
     def __init__(
         self,
         means: Sequence[float] | None = None,
-        reward_noise: float = 1.0,
+        reward_noise: float | Sequence[float] = 1.0,
         render_mode: str | None = None,
         *,
         arms: int | None = None,
         world_seed: int | None = None,
         shuffle_every: int | None = None,
     ) -> None:
-        self.reward_noise = checks.number("reward_noise", reward_noise, 0)
+        self.reward_noise = (
+            tuple(_listed_means("reward_noise", reward_noise, 0, np.inf) or ())
+            if np.ndim(reward_noise)
+            else checks.number("reward_noise", reward_noise, 0)
+        )
         given = _listed_means("means", means, -np.inf, np.inf)
         super().__init__(given, arms, world_seed, shuffle_every, render_mode)
 
     def _draw(self, random: np.random.Generator, arms: int) -> NDArray[np.float64]:
         return random.standard_normal(arms)
 
-    def _table(self, means: NDArray[np.float64]) -> World:
-        reward = means[None, :, None]
-        return World(np.ones_like(reward), 0, reward, self.reward_noise, True, start=[1.0])
+    def _table(self, order: NDArray[np.int64]) -> World:
+        reward, noise = self._means[None, order, None], self.reward_noise
+        if np.ndim(noise):
+            noise = np.array(listed("reward_noise", noise, self.arms, "arm"))[None, order, None]
+        return World(np.ones_like(reward), 0, reward, noise, True, start=[1.0])
 
 
 def _listed_means(name: str, means: object, low: float, high: float) -> list[float] | None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.engine import ExchangeRule, Parameter, Structs, Variable
+from satisficing_rl.engine import ExchangeRule, Parameter, Struct, Structs, Variable, kernel
 from satisficing_rl.engine.fields import Declared, register
 from satisficing_rl.engine.loop import GROUP, refuse_engine_names
 from satisficing_rl.engine.rules import Rule
@@ -16,6 +16,22 @@ from satisficing_rl.members.tabular import TabularMember
 
 EXCHANGES: dict[str, type["Exchange"]] = {}
 """The exchanges that experiments and saved files can name."""
+
+RETURNS = {"e_g": 0.0, "n_g": 0.0, "gamma_g": 0.0, "earlier_e_g": 0.0, "earlier_n_g": 0.0}
+"""The `member_fields` of an exchange that calls `latest_return`."""
+
+
+@kernel
+def latest_return(group: Struct, member: Struct) -> float:
+    """Its return since the last meeting, or the mean of several. Call it once at each meeting.
+
+    Every member keeps E_G, so this is E_G without the share that earlier episodes have in it.
+    """
+    earlier = member.earlier_n_g * member.gamma_g**group.every
+    share = earlier / (member.n_g - earlier) if member.n_g > earlier else 0.0
+    latest = member.e_g + share * (member.e_g - member.earlier_e_g)
+    member.earlier_e_g, member.earlier_n_g = member.e_g, member.n_g
+    return latest
 
 
 class Exchange(Declared):
@@ -42,7 +58,9 @@ class Exchange(Declared):
     roles: ClassVar[Mapping[str, tuple[str, int]]] = {}
     """Names that pick one member: the one whose field, times the sign given here, is greatest."""
     uses_steps: ClassVar[bool] = False
-    """Whether the rule uses the steps of each member's latest episode."""
+    """Whether the rule uses the steps that each member has taken since the last meeting."""
+    advises: ClassVar[bool] = False
+    """Whether it may choose actions for members, by the notes of `engine.rules.blank_notes`."""
     one_body: Any = False
     """Whether only the member that `leads` acts, and all learn from its steps."""
 
@@ -92,6 +110,8 @@ class Exchange(Declared):
                 if isinstance(member.fields[name], Variable) and not member.has_number(name):
                     reason = f"its {name!r} is a whole number, but member_fields are real numbers"
                     raise self.refusal(member, f"{reason}. Give the exchange's field another name")
+        for member in members if self.uses_steps or self.advises else ():
+            self._check_numbering(member, members[0])
         for name in self.table_fields:
             for member in members:
                 if isinstance(member, TabularMember) and member.numbers_states_as_seen():
@@ -102,6 +122,16 @@ class Exchange(Declared):
                     raise self.refusal(member, f"it has no table of floats named {name!r}")
                 if table.shape != getattr(members[0].agent, name).shape:
                     raise self.refusal(member, f"its {name!r} differs in shape from the others'")
+
+    def _check_numbering(self, member: Member, first: Any) -> None:
+        if not isinstance(member, TabularMember):
+            raise self.refusal(member, "it is not a tabular agent, a subclass of srl.Agent")
+        own, other = member.tables, first.tables
+        is_alike = own.states.matches(other.states) and own.actions.matches(other.actions)
+        if member.numbers_states_as_seen() or not is_alike:
+            raise self.refusal(member, "its states and actions are not numbered as the others'")
+        for name in member.fields.keys() & {"advice", "chosen", "offered"} if self.advises else ():
+            raise self.refusal(member, f"its {name!r} needs another name: the exchange uses it")
 
     def workspace(self, members: Sequence[Member]) -> Any:
         """Arrays for the rule to work in, enough for these members."""

@@ -14,13 +14,12 @@ from satisficing_rl.exchanges.links import find_speakers
 from satisficing_rl.exchanges.sharing import Sharing, meeting
 from satisficing_rl.members.calls import compiled_overhearing
 from satisficing_rl.members.member import Member
-from satisficing_rl.members.tabular import TabularMember
 
 NUMBERS_IN_A_STEP = len(STEP.names or ())
 
 
 class ShareExperience(Sharing):
-    """At a meeting, each member learns from its neighbours' latest episodes as if from its own.
+    """At a meeting, each member learns from its neighbours' steps since the last meeting.
 
     A step counts as five numbers sent: state, action, reward, next state, and whether it ended.
     The members must be tabular, have the same spaces, and be able to learn off-policy.
@@ -32,12 +31,8 @@ class ShareExperience(Sharing):
     def admit(self, members: Sequence[Any], seats: Sequence[int]) -> None:
         super().admit(members, seats)
         for member in members:
-            if not isinstance(member, TabularMember) or member.agent.rule.overhear is None:
+            if member.agent.rule.overhear is None:
                 raise self.refusal(member, "it cannot learn from another's steps")
-            own, first = member.tables, members[0].tables
-            is_alike = own.states.matches(first.states) and own.actions.matches(first.actions)
-            if member.numbers_states_as_seen() or not is_alike:
-                raise self.refusal(member, "its states and actions are not numbered as the others'")
 
     def post(self, member: Any) -> Any:
         steps, masks = np.array(member.trajectory, STEP), member.tables.masks
@@ -77,7 +72,9 @@ class _Steps:
 
 @kernel
 def _post(group: Struct, members: Structs, tables: Structs, workspace: Any, speaker: int) -> int:
-    return NUMBERS_IN_A_STEP * members[speaker].steps  # The loop has kept them.
+    member = members[speaker]
+    member.steps_sent, member.steps_kept = member.steps_kept, 0  # The loop has kept them.
+    return NUMBERS_IN_A_STEP * member.steps_sent
 
 
 @cache
@@ -92,7 +89,7 @@ def _rule(rules: tuple[Rule, ...]) -> ExchangeRule:
         count = find_speakers(group, members, links, listener)
         for at in range(count):
             speaker = members[links.speakers[at]]
-            overhear(member, table, table_at(speaker.trajectory_address, speaker.steps, steps))
+            overhear(member, table, table_at(speaker.trajectory_address, speaker.steps_sent, steps))
         if count:
             digest(member, table)
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from satisficing_rl.engine import Choice, ExchangeRule, Parameter, kernel
+from satisficing_rl.engine import Choice, ExchangeRule, Parameter, kernel, normal
 from satisficing_rl.engine.compiler import Struct, Structs
 from satisficing_rl.envs.reader import table_of
-from satisficing_rl.exchanges.base import Exchange
+from satisficing_rl.exchanges.base import RETURNS, Exchange, latest_return
 from satisficing_rl.exchanges.contests import (
     CONTESTANT,
     ContestModel,
@@ -16,6 +16,11 @@ from satisficing_rl.exchanges.contests import (
     welcome,
 )
 from satisficing_rl.members.member import Member
+
+AS_LEADER = {"turns_led": 0.0, "led_return": 0.0, "led_squares": 0.0}
+"""The fading count of a member's turns as leader, and the mean and scatter of their returns."""
+FORGOTTEN = 0.05
+"""A member whose count has faded below this leads next, so that none is written off for good."""
 
 
 @kernel
@@ -30,11 +35,40 @@ def elect(members: Structs, target: float) -> None:
 
 
 @kernel
+def elect_by_return(group: Struct, members: Structs) -> None:
+    """Thompson sampling: the leader has the greatest draw from N(its mean, 4σ² / its count)."""
+    fading, turns, squares = 1.0 - 1.0 / group.memory, 0.0, 0.0
+    for member in members:
+        deviation = latest_return(group, member) - member.led_return
+        member.turns_led *= fading
+        member.led_squares *= fading
+        if member.leads or group.one_body:  # The second option: each acts for itself.
+            member.turns_led += 1.0
+            member.led_return += deviation / member.turns_led
+            member.led_squares += deviation * deviation * (1.0 - 1.0 / member.turns_led)
+            group.numbers_sent += 1
+        turns, squares = turns + member.turns_led, squares + member.led_squares
+    leader, greatest = 0, -math.inf
+    for index in range(len(members)):
+        member, draw = members[index], math.inf
+        member.leads = 0.0
+        if member.turns_led > FORGOTTEN:
+            error = math.sqrt(squares / turns / member.turns_led)
+            draw = member.led_return + 2.0 * error * normal(group.stream)
+        if draw > greatest:
+            leader, greatest = index, draw
+    members[leader].leads = 1.0
+
+
+@kernel
 def meet(group: Struct, members: Structs, tables: Structs, workspace: Any) -> None:
-    """Hold the contests, hand out γ, and let the leader's γ* pick the next leader."""
+    """Hold the contests, hand out γ, and pick the next leader."""
     for _ in range(group.rounds):
         group.numbers_sent += contest_round(group, members)
     hand_out_gammas(group, members)
+    if group.leader:  # By return.
+        elect_by_return(group, members)
+        return
     for index in range(len(members)):
         if members[index].leads:
             group.numbers_sent += 1
@@ -60,6 +94,9 @@ class Hierarchy(ContestModel, Exchange):
     Any agent with a `gamma` can be ranked. One that estimates no reliability has γ* = 1.
 
     Attributes:
+        leader: `"reliability"`, the paper's rule, or `"return"`, by which the member that has
+            lately earned most as leader is the likeliest to lead.
+        memory: For about how many meetings those returns count.
         rounds: Rounds of contests at each meeting.
         one_body: If true, the leader acts and all learn from its steps. If false, each member
             acts in its own copy of the world.
@@ -68,10 +105,13 @@ class Hierarchy(ContestModel, Exchange):
     name = "hierarchy"
     rule = ExchangeRule(meet, regroup)
     member_fields = {**CONTESTANT, "leads": 0.0, "ranked": 0.0, "target_gamma": 1.0, "gamma_0": 1.0}
+    member_fields |= RETURNS | AS_LEADER
     recorded = ("rank", "gamma", "leader")
-    unrecorded = ("leads", "rank_change", "ranked")
+    unrecorded = ("leads", "rank_change", "ranked", "earlier_e_g", "earlier_n_g", "led_squares")
     roles = {"top": ("rank", 1), "bottom": ("rank", -1), "leader": ("leads", 1)}
 
+    leader = Choice("reliability", "return")
+    memory = Parameter(100.0, 1)
     rounds = Parameter(3, 0, 10_000, dtype=int)
     one_body = Choice(True, False)
 

@@ -50,6 +50,9 @@ def update_group(header: dict[str, Any], arrays: dict[str, Any]) -> None:
         del group["topology"]
     if name == "record":
         arrays["seats"].pop("heard_record", None)
+    if name == "hierarchy":
+        group["leader"] = group["memory"] = None
+        arrays["seats"] = dict.fromkeys(EXCHANGES[name].member_fields) | arrays["seats"]
     if header["version"] > 1:
         return
     header |= {"players": [None] * len(header["members"]), "shared_world": False}

@@ -14,6 +14,7 @@ from satisficing_rl.exchanges.base import EXCHANGES, Exchange
 from satisficing_rl.exchanges.sharing import Sharing
 from satisficing_rl.exchanges.topology import Topology
 from satisficing_rl.groups import earlier_formats
+from satisficing_rl.members.tabular import TabularMember
 from satisficing_rl.play.greedy import evaluation_seed
 from satisficing_rl.play.roster import Roster
 
@@ -33,6 +34,8 @@ def write(path: str | os.PathLike[str], roster: Roster, exchange: Any) -> None:
     arrays = {"group": roster.state, "seats": roster.seats} | archive.nested("exchange", links)
     for position, agent in enumerate(agents):
         arrays |= archive.nested(str(position), agent._arrays() | agent._resets.arrays())
+        if isinstance(member := roster.members[position], TabularMember):
+            arrays |= archive.nested(str(position), member.kept_arrays())
     archive.write(path, header, arrays)
 
 
@@ -86,6 +89,9 @@ def _group(header: dict[str, Any], env: Any, arrays: dict[str, Any]) -> tuple[Ro
         raise ValueError("its seat numbers are out of order")
     roster.game_seed = evaluation_seed(members[0])
     roster.exchange.admit(members, roster.seats["seat"])
+    for position, member in enumerate(members):
+        if isinstance(member, TabularMember):
+            member.restore_kept(parts[str(position)])
     roster.playing, roster.finished = set(header["playing"]), set(header["finished"])
     return roster, exchange
 

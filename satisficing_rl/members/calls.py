@@ -8,7 +8,7 @@ import numpy as np
 from satisficing_rl.engine.compiler import Structs, entry_point
 from satisficing_rl.engine.masks import checked_action
 from satisficing_rl.engine.memory import direct_call
-from satisficing_rl.engine.rules import Rule, Step, observer, overhearer
+from satisficing_rl.engine.rules import Rule, Step, advised_action, observer, overhearer
 
 ACT, OBSERVE, TERMINATED, ENDED = 1, 2, 4, 8
 """What a call to `compiled_step` is to do, and how its transition ended."""
@@ -59,6 +59,15 @@ def compiled_choices(rule: Rule, *structs: np.dtype) -> Callable[..., None]:
             )
 
     return entry_point(choices, rule, structs)
+
+
+@cache
+def compiled_advice(values_type: np.dtype, row: np.dtype) -> Callable[..., int]:
+    def advice(values: Structs, notes: Structs, state: int) -> int:
+        return advised_action(values[0], notes, state)
+
+    like = np.zeros(1, values_type), np.zeros(1, row), 0
+    return direct_call(entry_point(advice, [], values_type, row), *like)
 
 
 @cache

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from satisficing_rl import checks
 from satisficing_rl.engine.fields import Field, Table, struct_dtype
+from satisficing_rl.engine.rules import NO_ACTION, STEP
 from satisficing_rl.envs.episodes import Transition, Watcher
 from satisficing_rl.envs.reader import checked_masks, checked_reward, mask_of, old_api, spaces_of
 from satisficing_rl.members.calls import (
@@ -17,6 +18,7 @@ from satisficing_rl.members.calls import (
     TERMINAL_STEP,
     TERMINATED,
     TRUNCATED_STEP,
+    compiled_advice,
 )
 from satisficing_rl.members.member import Member
 from satisficing_rl.members.spaces import UNSEEN, FirstSeen, Numbering
@@ -123,20 +125,31 @@ class TabularMember(Member):
     """A `srl.Agent`. Its masks go to its tables, since a subclass's `act` may take none.
 
     Attributes:
-        trajectory: The steps of its latest episode, if its exchange uses them.
+        trajectory: Its steps since the last meeting, if its exchange uses them.
+        notes: For each state, what it is advised and what it last chose, if its exchange advises.
     """
 
     trajectory: list[Any] | None = None
-    _is_trajectory_whole = False
+    notes: Any = None
 
     def __init__(self, agent: Any, base: Any) -> None:
         super().__init__(agent, agent)
         self.tables: Tables = agent._tables
         self._base = base
 
+    @property
+    def rows(self) -> list[np.ndarray]:
+        """All that it keeps by state."""
+        return [self.tables.rows] if self.notes is None else [self.tables.rows, self.notes]
+
     def act(self, observation: Any, mask: Any) -> Any:
         if mask is not None:
             self.tables.set_mask(self.tables.state_of(observation), mask)
+        if self.notes is not None:
+            advice = compiled_advice(self.values.dtype, self.notes.dtype)
+            action = advice(self.values, self.notes, self.tables.state_of(observation))
+            if action != NO_ACTION:
+                return self.tables.actions.element(action)
         return self.agent.act(observation)
 
     def observe(self, transition: Transition, next_mask: Any) -> None:
@@ -144,10 +157,10 @@ class TabularMember(Member):
             self.tables.set_mask(self.tables.state_of(transition[3]), next_mask, may_be_empty=True)
         self.agent.observe(*transition)
         if self.trajectory is not None:
-            if self._is_trajectory_whole:
-                self.trajectory = []
             self.trajectory.append(self.agent._checked_step(*transition[:5]))
-            self._is_trajectory_whole = any(transition[4:])
+        if self.notes is not None:
+            state, action, *_ = self.agent._checked_step(*transition[:5])
+            self.notes["chosen"][state] = action
 
     def play_episode(
         self, limit: int, options: Any, watchers: Sequence[Watcher] = ()
@@ -185,9 +198,28 @@ class TabularMember(Member):
                 flags = TRUNCATED_STEP if truncated or length >= limit else OBSERVE | ACT
 
     def abandon_episode(self) -> None:
-        self._is_trajectory_whole = True
         if self.tables.under_way is not False:
             self.agent.abandon_episode()
+
+    def kept_arrays(self) -> dict[str, np.ndarray]:
+        """What it keeps for its exchange, for a group's file."""
+        steps = {"trajectory": np.array(self.trajectory, STEP)} if self.trajectory else {}
+        return steps if self.notes is None else {"notes": self.notes}
+
+    def restore_kept(self, arrays: Mapping[str, Any]) -> None:
+        """Take back what `kept_arrays` gave, by field, if compiled code can safely use it."""
+        states, actions = range(len(self.tables.rows)), range(self.tables.n_actions)
+        if self.trajectory is not None and (steps := arrays.get("trajectory")):
+            self.trajectory = list(zip(*(steps[name] for name in STEP.names or ()), strict=True))
+            if not all(
+                s in states and a in actions and t in states for s, a, _, t, _ in self.trajectory
+            ):
+                raise ValueError("it holds a step whose state or action is out of range")
+        if self.notes is not None:
+            for name in self.notes.dtype.names:
+                self.notes[name] = arrays["notes"][name]
+            if not {*self.notes["chosen"], *self.notes["offered"]} <= {*actions, NO_ACTION}:
+                raise ValueError("it holds a choice that is out of range")
 
     def check_env(self) -> None:
         super().check_env()
@@ -211,7 +243,8 @@ class TabularMember(Member):
 
     def is_direct(self) -> bool:
         """Whether its steps may go straight to its compiled rule, past `act` and `observe`."""
-        return self.trajectory is None and self.tables.actions.is_identity and self._follows_rule()
+        is_watched = self.trajectory is not None or self.notes is not None
+        return not is_watched and self.tables.actions.is_identity and self._follows_rule()
 
     def numbers_states_as_seen(self) -> bool:
         return isinstance(self.tables.states, FirstSeen)

@@ -23,7 +23,7 @@ from satisficing_rl.envs.reader import step_limit, table_of
 from satisficing_rl.envs.world import World
 from satisficing_rl.members.member import Member
 from satisficing_rl.play.driver import Poll
-from satisficing_rl.play.history import ARM_MEAN, Log
+from satisficing_rl.play.history import ACTION, ARM_MEAN, Log
 from satisficing_rl.play.roster import Roster
 from satisficing_rl.satisfice.holder import telling
 
@@ -34,6 +34,7 @@ MEMBERS_FOR_A_THREAD = 2048
 CACHE_BYTES = 2**25
 """Tables larger than this in all are not in the processor's cache when they are needed."""
 MAX_SHARED_STEPS = 100_000_000
+"""The most steps that room is made for at once, for members that share them."""
 
 _NO_STEPS = np.zeros(0, STEP)
 _NEVER = 2**31
@@ -106,6 +107,7 @@ class Batch:
         self.workspace, self._phases = self.exchange.workspace(seated), list(phases)
         self._n_states, self._updates = seated[0].agent.n_states, 50_000
         self._loops = roster.kept.setdefault("loops", {})
+        self._steps = np.empty((runs, len(seated), 0), STEP)
 
         has_masks = any(task.world.has_masks for tasks, _ in phases for task in tasks)
         member, row = _layout(roster, has_masks)
@@ -139,9 +141,8 @@ class Batch:
         self._bind()
         members = self.members
         looks_ahead = members.size * self._n_states * self.tables.dtype.itemsize > CACHE_BYTES
-        mode = loop.Mode(
-            self.exchange.one_body, log.counts_visits, self.exchange.uses_steps, looks_ahead
-        )
+        keeps = log.counts_visits, self.exchange.uses_steps, ACTION in log.traced
+        mode = loop.Mode(self.exchange.one_body, *keeps, self.exchange.advises, looks_ahead)
         if (key := (self.meetings, mode, members.dtype)) not in self._loops:
             self._loops[key] = self._compile(mode)
         self._loop = self._loops[key]
@@ -150,6 +151,8 @@ class Batch:
         if self._is_changing:
             stop = min(stop, log.played + self._pack_worlds())
             self._bind()
+        if self.exchange.uses_steps:
+            stop = min(stop, log.played + self._make_room_for_steps())
         first, done = log.played, 0
         if len(self._shares) > 1:
             self._play_in_threads(log, stop, poll)
@@ -233,7 +236,8 @@ class Batch:
                 np.zeros(self._n_states, row),
             )
             copy_fields(member.values, members[seats])
-            copy_fields(member.agent._table, rows)
+            for own in member.rows:  # type: ignore[attr-defined]
+                copy_fields(own, rows)
             _as_bytes(tables)[:, seats] = _as_bytes(rows)
         self.waiting = _as_bytes(members)[None].repeat(runs, axis=0).view(members.dtype)
         self.waiting["run"], self._waiting_tables = np.arange(runs)[:, None], tables
@@ -305,14 +309,28 @@ class Batch:
                 for n, episode in distinct.tolist()
             ]
             numbers, until = numbers.reshape(members.shape), int((every - late).min())
-        if self.exchange.uses_steps:
-            self._trajectories = np.empty((members.size, _trajectory_length(members)), STEP)
-            members["trajectory_address"] = _addresses(self._trajectories, members.shape)
         _check_fit(members, current, numbers)
         self._current = current  # The members hold the addresses of their masks.
         self.worlds, places = worlds.pack(current)
         copy_fields(places[numbers], members)
         return until
+
+    def _make_room_for_steps(self) -> int:
+        """Gives how many episodes are sure to fit, beside the steps that are yet to be shared."""
+        members, before, every = self.members, self._steps, self.exchange.every
+        longest, kept = int(members["step_limit"].max()), int(members["steps_kept"].max())
+        if longest * members.shape[1] > MAX_SHARED_STEPS:
+            raise ValueError(
+                f"Members that share experience may take {MAX_SHARED_STEPS:,} steps in one episode "
+                "between them. Set a lower max_episode_steps"
+            )
+        episodes = min(every, max(MAX_SHARED_STEPS // 10 // (longest * members.size), 1))
+        if kept + episodes * longest > before.shape[-1]:
+            self._steps = np.empty((*before.shape[:2], 2 * kept + episodes * longest), STEP)
+            self._steps[..., : min(kept, before.shape[-1])] = before[..., :kept]
+        addresses = _addresses(self._steps, before.shape[:2])
+        members["trajectory_address"] = addresses[members["run"], members["row"]]
+        return _NEVER if episodes == every else episodes
 
     def _hold_tables(self, tables: np.ndarray) -> None:
         self.tables = tables
@@ -328,15 +346,27 @@ class InPlace(Batch):
             super().play(log, stop, poll)
         finally:
             self._mirror.push()
+            for at, member in enumerate(self._sharers):
+                member.trajectory = self._steps[0, at, : self.members["steps_kept"][0, at]].tolist()
+
+    def _make_room_for_steps(self) -> int:
+        self.members["steps_kept"] = [len(member.trajectory) for member in self._sharers]
+        episodes = super()._make_room_for_steps()
+        for at, member in enumerate(self._sharers):
+            self._steps[0, at, : len(member.trajectory)] = member.trajectory
+        return episodes
 
     def _fill(self, roster: Roster, members: Structs, row: np.dtype, runs: int) -> None:
         self.groups, self.members = roster.state, members[None]
-        own = [member.agent._table for member in roster.members]
+        seated: Any = roster.members
+        own, self._sharers = [it.agent._table for it in seated], seated * self.exchange.uses_steps
         pairs = [(self.exchange._values, self.groups), (roster.seats, members)]
         pairs += [(each.values, members[at : at + 1]) for at, each in enumerate(roster.members)]
         if self.exchange.table_fields or any(table.dtype != row for table in own):
             self._hold_tables(np.zeros((1, len(own), self._n_states), row))
-            pairs += zip(own, self.tables[0], strict=True)
+            pairs += [
+                (rows, self.tables[0, at]) for at, it in enumerate(seated) for rows in it.rows
+            ]
         else:
             self.tables = np.zeros((1, len(own), 0), row)
             members["table_address"] = [table.ctypes.data for table in own]
@@ -382,15 +412,6 @@ def _addresses(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return array.ctypes.data + np.arange(count).reshape(shape) * (array.nbytes // count)
 
 
-def _trajectory_length(members: np.ndarray) -> int:
-    if (longest := int(members["step_limit"].max())) * members.shape[1] > MAX_SHARED_STEPS:
-        raise ValueError(
-            f"Members that share experience may take {MAX_SHARED_STEPS:,} steps in one episode "
-            "between them. Set a lower max_episode_steps"
-        )
-    return longest
-
-
 class _Kind(NamedTuple):
     rule: Any
     policy_table: str
@@ -404,13 +425,14 @@ def _as_bytes(structs: np.ndarray) -> np.ndarray:
 
 def _kind(member: Member) -> _Kind:
     agent = member.agent
-    return _Kind(agent.rule, agent.policy_table, tuple(agent._recorded_from.items()))
+    sources = {**agent._recorded_from, ACTION: "first_action"}
+    return _Kind(agent.rule, agent.policy_table, tuple(sources.items()))
 
 
 def _layout(roster: Roster, has_masks: bool) -> tuple[np.dtype, np.dtype]:
     """The types of a member's struct and of a table's row, which hold the fields of every kind."""
-    members = dict.fromkeys(roster.members)
-    kinds = dict.fromkeys((each.values.dtype, each.agent._table.dtype) for each in members)
+    members: Any = dict.fromkeys(roster.members)
+    kinds = dict.fromkeys((it.values.dtype, rows.dtype) for it in members for rows in it.rows)
     extras = [
         roster.seats.dtype,
         *[MASKS] * has_masks,

@@ -7,7 +7,7 @@ import numpy as np
 
 from satisficing_rl import checks
 
-VISITS, ELAPSED, ARM_MEAN = "visits", "elapsed", "arm_mean"
+VISITS, ELAPSED, ARM_MEAN, ACTION = "visits", "elapsed", "arm_mean", "action"
 """What can be recorded besides the members' own numbers."""
 
 _FIRST_ROOM = 64
@@ -124,6 +124,6 @@ class Log:
         shape = runs, bodies, checks.whole_number("episodes", episodes, 0, most)
         returns, lengths = np.empty(shape), np.empty(shape, np.int32)
         traces = np.empty((len(self.traced), runs, members, episodes))
-        if self.gaps:
+        if self.gaps or ACTION in self.traced:
             returns[...], lengths[...], traces[...] = np.nan, 0, np.nan
         return returns, lengths, traces

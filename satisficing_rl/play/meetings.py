@@ -76,14 +76,17 @@ class Meetings:
         """Tabular agents' fields are copied by compiled code, and the others' as attributes."""
         exchange, members, seats = self._exchange, self._members, self._seats
         shapes = {name: getattr(members[0].agent, name).shape for name in exchange.table_fields}
-        row = struct_dtype((name, (float, shape[1:])) for name, shape in shapes.items())
+        parts: Any = [[(name, (float, shape[1:]))] for name, shape in shapes.items()]
         n_states = max((shape[0] for shape in shapes.values()), default=0)
-        self._tables = np.empty((len(members), n_states), row if shapes else float)
+        if exchange.advises:
+            notes = members[0].notes  # type: ignore[attr-defined]
+            parts, n_states = [*parts, notes.dtype], len(notes)
+        self._tables = np.empty((len(members), n_states), struct_dtype(*parts) if parts else float)
         pairs, self._others = [(exchange._values, self._state)], []
         for at, member in enumerate(members):
             if isinstance(member, TabularMember):
                 pairs += [(member.values, seats[at : at + 1])]
-                pairs += [(member.tables.rows, self._tables[at])] if shapes else []
+                pairs += [(rows, self._tables[at]) for rows in member.rows if parts]
             else:
                 self._others.append((at, member))
         self._mirror = Mirror(pairs)

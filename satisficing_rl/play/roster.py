@@ -8,7 +8,7 @@ import numpy as np
 from satisficing_rl.engine.compiler import Structs
 from satisficing_rl.engine.fields import struct_dtype
 from satisficing_rl.engine.loop import GROUP
-from satisficing_rl.engine.rules import nothing_to_share
+from satisficing_rl.engine.rules import blank_notes, nothing_to_share
 from satisficing_rl.engine.streams import next_words, overlap, scramble, seed_streams
 from satisficing_rl.envs.reader import table_of
 from satisficing_rl.envs.table_env import TableEnv
@@ -16,7 +16,7 @@ from satisficing_rl.exchanges.base import as_exchange
 from satisficing_rl.exchanges.sharing import Sharing
 from satisficing_rl.members.member import Member
 from satisficing_rl.members.tabular import TabularMember
-from satisficing_rl.play.history import ARM_MEAN, ELAPSED, VISITS, Log
+from satisficing_rl.play.history import ACTION, ARM_MEAN, ELAPSED, VISITS, Log
 from satisficing_rl.play.meetings import Meetings
 
 
@@ -78,8 +78,11 @@ class Roster:
         self.by_name |= zip(names, newcomers, strict=True)
         self._change(np.concatenate([self.seats, seats]))
         self.state["next_seat"] += len(seats)
-        for member in newcomers if self.exchange.uses_steps else ():
-            member.trajectory = []  # type: ignore[attr-defined]
+        for member in newcomers:
+            if isinstance(member, TabularMember) and self.exchange.uses_steps:
+                member.trajectory = []
+            if isinstance(member, TabularMember) and self.exchange.advises:
+                member.notes = blank_notes(member.agent.n_states, member.agent.n_actions)
         return names
 
     def admit(self, newcomers: Sequence[Member], names: Any = None) -> list[Any]:
@@ -160,7 +163,7 @@ class Roster:
         visits = [VISITS] * any(isinstance(each, TabularMember) for each in self.members)
         envs = {id(each.env): each.env for each in self.members}.values()
         arms = [ARM_MEAN] * (all(map(_is_bandit, envs)) and not self.exchange.one_body)
-        return list(dict.fromkeys([*self.number_names(asked), *visits, *arms, ELAPSED]))
+        return list(dict.fromkeys([*self.number_names(asked), *visits, *arms, ACTION, ELAPSED]))
 
     def visited_states(self, record: Collection[str]) -> int:
         """For how many states to count visits. An agent may have its own number so named."""

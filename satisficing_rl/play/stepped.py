@@ -15,7 +15,7 @@ from satisficing_rl.members.member import Member
 from satisficing_rl.members.tabular import Tables, TabularMember
 from satisficing_rl.play.driver import Poll
 from satisficing_rl.play.greedy import evaluation_seed, greedy_return, greedy_returns_in_game
-from satisficing_rl.play.history import ARM_MEAN, ELAPSED, Log
+from satisficing_rl.play.history import ACTION, ARM_MEAN, ELAPSED, Log
 from satisficing_rl.play.roster import Roster
 
 
@@ -68,7 +68,8 @@ class SteppedRun:
         self._turns = [
             self._turn(log, *each) for each in zip(self.roster.members, self.rows, strict=True)
         ]
-        traced = [each for each in enumerate(log.traced) if each[1] not in (ELAPSED, ARM_MEAN)]
+        watched = ELAPSED, ARM_MEAN, ACTION
+        traced = [each for each in enumerate(log.traced) if each[1] not in watched]
         for episode in range(log.played, stop):
             poll()
             self.play_episode(episode)
@@ -119,6 +120,8 @@ class SteppedRun:
             watchers.append(partial(_count_visit, log, body, member.tables))
         if ARM_MEAN in log.traced:
             watchers.append(partial(_note_arm, log, row, member))
+        if ACTION in log.traced:
+            watchers.append(partial(_note_first_action, log, row, member))
         return member, log.returns[0, body], log.lengths[0, body], watchers
 
 
@@ -171,6 +174,17 @@ def _count_visit(log: Log, row: int, tables: Tables, transition: Transition, _: 
     if (more := len(tables.rows) - log.visits.shape[-1]) > 0:  # It numbers states as it sees them.
         log.visits = np.pad(log.visits, [(0, 0), (0, 0), (0, more)])
     log.visits[0, row, tables.state_of(transition[0])] += 1
+
+
+def _note_first_action(log: Log, row: int, member: Member, transition: Transition, _: Any) -> None:
+    """It is the action itself if that is one number, and otherwise its column in the tables."""
+    actions, action = log.traces[log.traced.index(ACTION), 0, row], transition[1]
+    if np.isnan(actions[log.played]):
+        if isinstance(action, dict | tuple) or np.size(action) > 1:
+            if not isinstance(member, TabularMember):
+                raise ValueError(f"Only an action of one number can be recorded, not {action!r}")
+            action = member.tables.actions.index(action)
+        actions[log.played] = np.asarray(action).item()
 
 
 def _note_arm(log: Log, row: int, member: Member, transition: Transition, _: Any) -> None:

@@ -2,7 +2,6 @@
 
 import gymnasium as gym
 import numpy as np
-import pettingzoo
 import pytest
 
 import satisficing_rl as srl
@@ -29,7 +28,7 @@ def test_a_step_is_heard_along_the_graph_by_hand():
     assert group.numbers_sent == 3 * 5
 
 
-def test_compiled_stepped_and_driven_groups_are_identical():
+def test_compiled_stepped_and_driven_groups_are_identical(drive):
     env, settings = gym.make("SuboptimaWorld-v0"), {"graph": "star", "every": 2, "loss": 0.3}
     compiled, stepped, driven = (
         group_in(each, **settings) for each in (env, gym.Wrapper(env), env)
@@ -37,19 +36,44 @@ def test_compiled_stepped_and_driven_groups_are_identical():
     assert packed(compiled._roster, None)
     lengths = compiled.learn(10).lengths
     stepped.learn(10)
-    parallel = pettingzoo.make("parallel", "SuboptimaWorld-v0", n_agents=3)
-    for _ in range(10):
-        seen, _ = parallel.reset()
-        while parallel.agents:
-            actions = driven.act(seen)
-            after, rewards, terminations, truncations, _ = parallel.step(actions)
-            driven.observe(seen, actions, rewards, after, terminations, truncations)
-            seen = after
+    drive(driven, 10)
     for other in (stepped, driven):
         np.testing.assert_array_equal(
             *([each.q for each in it.members] for it in (compiled, other))
         )
-        assert other.numbers_sent == compiled.numbers_sent == 5 * lengths[:, 1::2].sum()
+        assert other.numbers_sent == compiled.numbers_sent == 5 * lengths.sum()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("room", [100_000_000, 40_000])
+def test_every_step_arrives_however_the_time_between_meetings_is_spent(room, tmp_path, monkeypatch):
+    monkeypatch.setattr("satisficing_rl.play.batch.MAX_SHARED_STEPS", room)
+    env = gym.make("SuboptimaWorld-v0")
+    whole, parts = group_in(env, every=20), group_in(env, every=20)
+    steps = whole.learn(40).lengths.sum()
+    parts.learn(7)
+    parts.save(tmp_path / "group.npz")
+    parts = srl.load(tmp_path / "group.npz", gym.Wrapper(env))
+    parts.learn(7)
+    for member in parts.members:
+        member.env = env
+    parts.learn(26, callback=lambda history: None)
+    assert whole.numbers_sent == parts.numbers_sent == 5 * steps
+    np.testing.assert_array_equal(*([each.q for each in it.members] for it in (whole, parts)))
+
+
+@pytest.mark.slow
+def test_in_an_experiment_each_member_knows_every_step():
+    group = {"agent": "rs", "size": 4, "exchange": "experience", "exchange_params": {"every": 50}}
+    experiment = {
+        "env": "SuboptimaWorld-v0",
+        "episodes": 100,
+        "runs": 3,
+        "conditions": {"a": group},
+    }
+    found = srl.run(experiment | {"record": ["tables", "episode_length"]}, workers=1)["a"]
+    known = found["final_tau_curr"].sum(["state", "action"])
+    assert (known == found["episode_length"].sum(["member", "episode"])).all()
 
 
 def test_members_that_cannot_learn_from_others_are_refused():

@@ -164,3 +164,37 @@ def test_a_member_taken_out_of_its_hierarchy_adapts_its_own_gamma_again(tmp_path
         agent.uncertainty = 16
         agent.observe(0, 0, 0.0, 1, False, False)
         assert agent.gamma == 0.25
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("every", [1, 3])
+def test_by_return_the_member_that_earns_most_leads_until_it_no_longer_does(every):
+    env = gym.make("WindyGridworld-v0")
+    members = [srl.QLearning(env, seed=seed) for seed in range(4)]
+    group = srl.Group(members, srl.Hierarchy(leader="return", every=every, memory=30))
+    noise = iter(np.random.default_rng(0).normal(size=1000 * every))
+    for best in (2, 0):
+        led = []
+        for _ in range(500 * every):
+            led.append(members.index(group.leader))
+            reward = 3.0 * (led[-1] == best) + next(noise)
+            group.observe(*({"body": part} for part in (0, 0, reward, 0, True, False)))
+        assert (
+            0.85 < np.mean(np.equal(led[-200 * every :], best)) < 1
+        )  # The others still get turns.
+
+
+@pytest.mark.slow
+def test_by_return_a_short_sighted_member_stops_leading_and_the_ladder_mends():
+    corridor = ["3 . S . . . . . . 5"]  # Only γ > 0.9 prefers the 5.
+    env = gym.make("GridWorld-v0", desc=corridor, step_cost=0.01)
+    members = [
+        srl.QLearning(env, seed=seed, alpha=1, epsilon_decay_episodes=200) for seed in range(4)
+    ]
+    group = srl.Group(members, srl.Hierarchy(leader="return", tau=0.55))
+    history = group.learn(600, record=["leads", "action"])
+    assert history["leads"][group.gammas.argmax(), 300:].mean() > 0.9
+    np.testing.assert_array_equal(np.isnan(history["action"]), history["leads"] == 0)
+    group.remove("top")
+    assert group.learn(600).returns[0, 300:].mean() > 4.8
+    assert sorted(group.gammas.round(2)) == pytest.approx([0.55, 0.775, 1.0], abs=0.01)

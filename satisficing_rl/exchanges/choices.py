@@ -1,0 +1,101 @@
+"""Copying what the neighbours did, after Toyokawa and Gaissmaier (2022)."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from satisficing_rl.engine import Parameter, Struct, Structs, kernel
+from satisficing_rl.engine.rules import NO_ACTION
+from satisficing_rl.exchanges.links import COMPLETE, Links, find_speakers
+from satisficing_rl.exchanges.sharing import Sharing, meeting
+from satisficing_rl.members.member import Member
+
+
+class Tally(NamedTuple):
+    """`counts` is F by state and action. `powers` is (0.1 + F)^θ by F, and ends with that θ."""
+
+    links: Links
+    counts: np.ndarray
+    powers: np.ndarray
+
+
+@kernel
+def post(group: Struct, members: Structs, tables: Structs, tally: Tally, speaker: int) -> int:
+    """Its latest choice in each state where it has made one."""
+    count = 0
+    for row in tables[speaker]:
+        count += row.chosen != NO_ACTION
+    return count
+
+
+@kernel
+def count_all(group: Struct, members: Structs, tables: Structs, tally: Tally) -> None:
+    """If all hear the same posts, one count serves them all."""
+    if tally.powers[-1] != group.conformity:  # A power takes longer than a step does.
+        for count in range(len(tally.powers)):
+            tally.powers[count] = (0.1 + count) ** group.conformity
+        tally.powers[-1] = group.conformity
+    if _all_hear_alike(group, tally):
+        _clear(tally)
+        for speaker in range(len(members)):
+            _count(tally, tables[speaker], tally.links.arrives[speaker])
+
+
+@kernel
+def hear(group: Struct, members: Structs, tables: Structs, tally: Tally, listener: int) -> None:
+    """P(told to take a) = σ (0.1 + F_a)^θ / Σ_b (0.1 + F_b)^θ, or 0 if every F is 0."""
+    table, is_counted = tables[listener], tally.links.arrives[listener]
+    if not _all_hear_alike(group, tally):
+        is_counted = False
+        _clear(tally)
+        for at in range(find_speakers(group, members, tally.links, listener)):
+            _count(tally, tables[tally.links.speakers[at]], True)
+    for state in range(len(table)):
+        row, total, heard = table[state], 0.0, 0
+        for action in range(len(row.advice)):
+            others = tally.counts[state, action] - (is_counted & (action == row.chosen))
+            row.advice[action] = tally.powers[np.uint64(others)]
+            total, heard = total + row.advice[action], heard + others
+        scale = group.copying / total if heard else 0.0
+        for action in range(len(row.advice)):
+            row.advice[action] *= scale
+
+
+@kernel
+def _all_hear_alike(group: Struct, tally: Tally) -> bool:
+    return tally.links.shape == COMPLETE and group.link_loss == 0.0
+
+
+@kernel
+def _clear(tally: Tally) -> None:
+    for at in range(tally.counts.size):
+        tally.counts.flat[at] = 0
+
+
+@kernel
+def _count(tally: Tally, table: Structs, arrives: bool) -> None:
+    for state in range(len(table) if arrives else 0):
+        if table[state].chosen != NO_ACTION:
+            tally.counts[state, table[state].chosen] += 1
+
+
+class ShareChoices(Sharing):
+    """Members copy the actions that their neighbours last chose, and learn from what they did.
+
+    Attributes:
+        copying: σ, the chance of copying in a step, in place of choosing by its own rule.
+        conformity: θ. At 1 it copies a neighbour at random, and above 1 it favours the majority.
+    """
+
+    name = "choices"
+    rule = meeting(post, hear, count_all)
+    advises = True
+
+    copying = Parameter(0.25, 0, 1)
+    conformity = Parameter(2.0, -50, 50)  # So that no weight overflows.
+
+    def workspace(self, members: Sequence[Member]) -> Any:
+        size, first = len(members), members[0].agent
+        counts = np.empty((first.n_states, first.n_actions), np.int64)
+        return Tally(self.topology.links(size), counts, np.full(size + 1, np.nan))
