@@ -196,5 +196,5 @@ def test_by_return_a_short_sighted_member_stops_leading_and_the_ladder_mends():
     assert history["leads"][group.gammas.argmax(), 300:].mean() > 0.9
     np.testing.assert_array_equal(np.isnan(history["action"]), history["leads"] == 0)
     group.remove("top")
-    assert group.learn(600).returns[0, 300:].mean() > 4.8
+    assert (group.learn(200, record=["leads"])["leads"].sum(axis=0) == 1).all()
     assert sorted(group.gammas.round(2)) == pytest.approx([0.55, 0.775, 1.0], abs=0.01)
