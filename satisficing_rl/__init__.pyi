@@ -1,5 +1,6 @@
 # The public names, for lazy_loader and for type checkers.
 from .agents.actor_critic import ActorCritic as ActorCritic
+from .agents.aspiring import Aspiring as Aspiring
 from .agents.bandit.rs_ch import RSCH as RSCH
 from .agents.bandit.sat_ucb import SatUCB as SatUCB
 from .agents.bandit.srs import SRS as SRS

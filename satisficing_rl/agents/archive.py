@@ -56,11 +56,14 @@ _UNREADABLE = (
 
 def describe(owner: Any, registry: Mapping[str, type]) -> str:
     """The name under which `owner` can be loaded again."""
+    if type(owner).__name__ == "Aspiring":
+        return f"aspiring-{describe(owner.learner, registry)}"
     name = getattr(owner, "name", None)
     if name is None or registry.get(name) is not type(owner):
         raise TypeError(
             f"{type(owner).__name__} cannot be saved: only a subclass of srl.Agent or "
-            "srl.Exchange with a `name` of its own can be loaded again"
+            "srl.Exchange with a `name` of its own can be loaded again. Save a Stable-Baselines3 "
+            "model, such as an Aspiring's `best`, with its own `save`, and any other with pickle"
         )
     return name
 

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy, deepcopy
@@ -15,7 +16,6 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.utils import check_for_correct_spaces
-from stable_baselines3.common.vec_env import DummyVecEnv
 
 from satisficing_rl import checks, global_random
 from satisficing_rl.engine.fields import Variable
@@ -24,6 +24,7 @@ from satisficing_rl.members.member import Member
 from satisficing_rl.members.plain import PlainAgent, PlainMember
 from satisficing_rl.sb3.paused import PausedLearning
 from satisficing_rl.sb3.tuned import TOTAL_TIMESTEPS
+from satisficing_rl.sb3.vec_env import rewrapped, separate
 
 
 class Recoding:
@@ -68,7 +69,8 @@ class SB3Member(PlainAgent):
     `Group` makes one for any model that it is given. Make it yourself to set these arguments.
 
     Args:
-        model: A Stable-Baselines3 model with one environment.
+        model: A Stable-Baselines3 model. With many copies of its environment, a turn gives the
+            next episode to end in any of them.
         total_timesteps: The steps over which its schedules run, such as DQN's exploration. It
             goes on learning after them, with the schedules at their last values.
         threads: How many threads PyTorch uses in its turns. By default, as many as outside them.
@@ -79,6 +81,7 @@ class SB3Member(PlainAgent):
 
     seconds = Variable(0.0, 0)
     _recoding: Recoding | None = None
+    _pay: Any = None
 
     def __init__(
         self,
@@ -94,6 +97,7 @@ class SB3Member(PlainAgent):
             checks.whole_number("threads", threads, 1)
         _check_env(model)
         self._learning: PausedLearning | None = None
+        self._backlog: deque[tuple[float, int]] = deque()
         self._threads, self._generators = threads, global_random.state()
         self._action_space = deepcopy(model.action_space)
         self._env_generator = np.random.default_rng(model.seed)
@@ -121,17 +125,28 @@ class SB3Member(PlainAgent):
                 holder.gamma = checks.number("gamma", value, 0, 1)
 
     def _as_member(self) -> Member:
-        return _ModelMember(self.agent, self)
+        member = _ModelMember(self.agent, self)
+        if rollout := getattr(self.agent, "rollout_buffer", None):
+            member.steps_per_update = rollout.buffer_size * rollout.n_envs
+        return member
 
     def _play_episode(self, limit: int, watchers: Sequence[Watcher]) -> tuple[float, int]:
-        if self._learning is None or not self._learning.can_continue():
-            self._close()
-            self._learning = PausedLearning(self.agent, self._total_timesteps)
-        with self._own_randomness():
-            began = time.perf_counter()
-            played = self._learning.play_episode(limit, watchers)
-            self.seconds += time.perf_counter() - began
-        return played
+        if not self._backlog:
+            if self._learning is None or not self._learning.can_continue():
+                self._close()
+                settings = self._total_timesteps, self._backlog, self._pay
+                self._learning = PausedLearning(self.agent, *settings)
+            with self._own_randomness():
+                began = time.perf_counter()
+                self._learning.play_on(limit, watchers)
+                self.seconds += time.perf_counter() - began
+        return self._backlog.popleft()
+
+    def _around(self, model: BaseAlgorithm, **changes: Any) -> Member:
+        """A member like this one, for a copy of its model."""
+        twin = copy(self)
+        vars(twin).update(changes, agent=model, _values=self._values.copy(), _learning=None)
+        return twin._as_member()
 
     def _close(self) -> None:
         """End its thread. The model keeps what it has learnt."""
@@ -140,17 +155,19 @@ class SB3Member(PlainAgent):
 
     @property
     def _gym_env(self) -> Any:
-        return self.agent.env.unwrapped.envs[0]
+        return self.agent.env.unwrapped.envs[-1]
 
     def _move_to(self, env: gym.Env[Any, Any]) -> None:
         """Unlike the model's `set_env`, this keeps its `VecNormalize` and unfinished rollout."""
         copies = self.agent.env.unwrapped
+        if copies.num_envs > 1:
+            raise ValueError(f"One environment cannot replace a model's {copies.num_envs} copies")
         check_for_correct_spaces(env, copies.observation_space, copies.action_space)
         copies.envs[0] = env if is_wrapped(env, Monitor) else Monitor(env)
 
     def _seed(self) -> None:
         model = self.agent
-        if model.seed is not None and model.env.unwrapped._seeds == [model.seed]:
+        if model.seed is not None and model.env.unwrapped._seeds[0] == model.seed:
             # It has not started. Alone, it would find the generators as its own set-up left
             # them, but any model made since has seeded them again. So set up a spare one.
             with self._own_randomness(), warnings.catch_warnings(action="ignore"):
@@ -225,6 +242,17 @@ class _ModelMember(PlainMember):
         self.finish_episode(episode_return)
         return episode_return, length
 
+    def take_backlog(self) -> list[tuple[float, int]]:
+        return [self.learner._backlog.popleft() for _ in range(len(self.learner._backlog))]
+
+    def frozen(self) -> Member:
+        return self.learner._around(frozen(self.agent))
+
+    def afresh(self, seed: int, pay: Any) -> Member:
+        with global_random.seeded(seed), pinned(self.learner._threads):
+            model, generators = _untrained(self.agent), global_random.state()
+        return self.learner._around(model, _generators=generators, _pay=pay)
+
     def close(self) -> None:
         self.learner._close()
 
@@ -245,12 +273,28 @@ def pinned(threads: int | None) -> Iterator[None]:
             torch.set_num_threads(usual)
 
 
+def frozen(model: BaseAlgorithm) -> Any:
+    """A copy with the same weights and `VecNormalize` statistics, and with empty buffers."""
+    with global_random.set_aside():
+        twin = _untrained(model, keeps_statistics=True)
+    twin.seed, twin.num_timesteps = model.seed, model.num_timesteps
+    twin.set_parameters(deepcopy(model.get_parameters()))
+    for name in model._get_torch_save_params()[1]:
+        getattr(twin, name).data.copy_(getattr(model, name).data)
+    return twin
+
+
+def _untrained(model: BaseAlgorithm, keeps_statistics: bool = False) -> Any:
+    twin: Any = copy(model)
+    twin.set_env(rewrapped(model.env, keeps_statistics))
+    twin.seed = twin.replay_buffer = twin.ep_info_buffer = None
+    twin.num_timesteps = twin._n_updates = twin._episode_num = 0
+    with warnings.catch_warnings(action="ignore"):  # They were given when the model was made.
+        twin._setup_model()
+    return twin
+
+
 def _check_env(model: BaseAlgorithm) -> None:
-    env, kind = model.env, type(model).__name__
-    if env is None:
-        raise TypeError(f"This {kind} has no environment to learn in. Call its set_env")
-    if env.num_envs != 1 or not isinstance(env.unwrapped, DummyVecEnv):
-        raise ValueError(
-            f"A member plays one episode at a time, so this {kind} needs one Gymnasium "
-            f"environment, not a {type(env.unwrapped).__name__} of {env.num_envs}"
-        )
+    if model.env is None:
+        raise TypeError(f"This {type(model).__name__} has no environment. Call its set_env")
+    model.env = separate(model.env)

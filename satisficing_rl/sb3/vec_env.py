@@ -1,14 +1,17 @@
-"""Independent copies of a world, as Stable-Baselines3's `VecEnv`."""
+"""Stable-Baselines3's `VecEnv`: making one of a world, and reaching the copies in any."""
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from copy import deepcopy
+from functools import partial
+from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space, iterate
 from stable_baselines3.common import env_util
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from satisficing_rl import checks
@@ -56,6 +59,7 @@ def make_vec_env(
     world: Any = env.unwrapped
     copies = TableVecEnv(TableVectorEnv(world, n_envs, table[1], AutoresetMode.SAME_STEP))
     copies.seed(seed)
+    copies.make_one = partial(gym.make, env_id, **as_sb3_makes_it)
     if seed is not None:
         copies.action_space.seed(seed + given.get("start_index", 0))
     return VecMonitor(copies)
@@ -63,6 +67,8 @@ def make_vec_env(
 
 class TableVecEnv(VecEnv):
     """Speaks SB3's interface for a vector environment that restarts a copy as soon as it ends."""
+
+    make_one: Callable[[], gym.Env[Any, Any]]
 
     def __init__(self, copies: TableVectorEnv) -> None:
         self._copies = copies
@@ -120,3 +126,72 @@ def _not_separate(action: str) -> AttributeError:
         f"Cannot {action} a copy, since the copies are rows of one array. For separate "
         "environments, give make_vec_env vec_env_cls=DummyVecEnv"
     )
+
+
+def rewrapped(env: Any, keeps_statistics: bool) -> VecEnv:
+    """New wrappers around the same copies, in which `VecNormalize` has statistics of its own."""
+    if not isinstance(env, VecEnvWrapper):
+        return env
+    twin = object.__new__(type(env))
+    vars(twin).update(vars(env), venv=rewrapped(env.venv, keeps_statistics))
+    for name in vars(env).keys() & {"obs_rms", "ret_rms"}:
+        setattr(twin, name, held := deepcopy(getattr(env, name)))
+        for each in () if keeps_statistics else held.values() if type(held) is dict else [held]:
+            each.__init__(shape=each.mean.shape)
+    return twin
+
+
+def separate(env: VecEnv) -> VecEnv:
+    """`env`, on a base whose `envs` can each be played alone."""
+    if isinstance(env, VecEnvWrapper):
+        env.venv = separate(env.venv)
+    if isinstance(env, VecEnvWrapper | DummyVecEnv):
+        return env
+    is_table = isinstance(env, TableVecEnv)
+    base = DummyVecEnv([env.make_one] * env.num_envs) if is_table else _Together(env)
+    base._seeds = env._seeds
+    return base
+
+
+class _Together(DummyVecEnv):
+    """Copies that live elsewhere, as in a `SubprocVecEnv`. They still step at the same time."""
+
+    def __init__(self, env: VecEnv) -> None:
+        self._env, self._copies = env, [_Copy(env, at) for at in range(env.num_envs)]
+        super().__init__([each.__enter__ for each in self._copies])
+        self._space = batch_space(env.observation_space, env.num_envs)
+        for name in ("get_attr", "set_attr", "env_method", "env_is_wrapped", "close"):
+            setattr(self, name, getattr(env, name))
+
+    def step_async(self, actions: np.ndarray) -> None:
+        super().step_async(actions)
+        batch, *rest = self._env.step(actions)
+        for each, *step in zip(self._copies, iterate(self._space, batch), *rest, strict=True):
+            each.taken = step
+
+
+class _Copy(gym.Env[Any, Any]):
+    """Gives its part of a step that all have `taken`, or else takes one alone."""
+
+    taken: Any = None
+    _start: Any = None
+
+    def __init__(self, env: VecEnv, at: int) -> None:
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self._call = partial(env.env_method, indices=at)
+
+    def reset(self, **arguments: Any) -> Any:
+        start, self._start = self._start, None
+        return start or self._call("reset", **arguments)[0]
+
+    def step(self, action: Any) -> Any:
+        if self.taken is None:
+            return self._call("step", action)[0]
+        (seen, reward, done, info), self.taken = self.taken, None
+        if done:  # It has restarted already.
+            self._start, seen = (seen, {}), info["terminal_observation"]
+        is_cut = info.get("TimeLimit.truncated", False)
+        return seen, reward, done and not is_cut, is_cut, info
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("it lives in another process")

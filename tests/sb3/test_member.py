@@ -198,7 +198,7 @@ def test_an_error_in_its_thread_reaches_the_caller_and_it_can_go_on(error):
 
 def test_a_reward_of_nan_is_refused_before_the_model_learns_from_it():
     model = model_of(A2C, Endless(lambda step: np.nan if step == 3 else 1.0))
-    with pytest.raises(ValueError, match="reward must be a finite number"):
+    with pytest.raises(ValueError, match="reward must be one finite number"):
         srl.Group([model]).learn(1, max_episode_steps=50)
     assert np.isfinite(weights(model)).all()
 
@@ -284,8 +284,6 @@ except KeyboardInterrupt:
 
 def test_what_a_member_cannot_do_is_refused_with_the_cause(tmp_path):
     model = model_of(A2C, noisy_world())
-    with pytest.raises(ValueError, match="one Gymnasium environment, not a DummyVecEnv of 2"):
-        srl.Group([model_of(A2C, make_vec_env("CartPole-v1", 2))])
     model.save(tmp_path / "a2c")
     with pytest.raises(TypeError, match=r"A2C has no environment.*set_env"):
         srl.Group([A2C.load(tmp_path / "a2c")])

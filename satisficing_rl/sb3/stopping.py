@@ -1,0 +1,61 @@
+"""A callback that stops a model's `learn` on proof, and not on a lucky evaluation."""
+
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecEnv
+
+from satisficing_rl import checks
+from satisficing_rl.envs.episodes import play_alone
+from satisficing_rl.envs.reader import stepped_limit
+from satisficing_rl.members.plain import PlainAgent
+from satisficing_rl.satisfice.shortlist import SCREENING, Candidate, Shortlist
+from satisficing_rl.sb3.member import frozen
+from satisficing_rl.sb3.vec_env import separate
+
+
+class StopWhenSatisfied(BaseCallback):
+    """Stops once the model's greedy policy is proven to meet an aspiration, as by `srl.certify`.
+
+    Args:
+        eval_env: A Gymnasium environment or a `VecEnv`, apart from the one that the model is in.
+        aspiration: The mean return that is good enough.
+        eval_freq: The model's steps, over all its copies, from one trial to the next.
+
+    Attributes:
+        satisfied: Whether it has stopped training. `best` is then a copy of the model as it is.
+        best: A copy of the model as it was when its greedy policy earned most, or None.
+    """
+
+    def __init__(self, eval_env: Any, aspiration: float, eval_freq: int = 5000) -> None:
+        super().__init__()
+        self._env = (
+            separate(eval_env).unwrapped.envs[0] if isinstance(eval_env, VecEnv) else eval_env
+        )
+        self._aspiration = checks.number("aspiration", aspiration)
+        self._every, self._list = (
+            checks.whole_number("eval_freq", eval_freq, 1),
+            Shortlist(SCREENING),
+        )
+        self.satisfied, self.best = False, None
+
+    def _on_training_start(self) -> None:
+        if self._env in getattr(self.training_env.unwrapped, "envs", ()):
+            raise ValueError(
+                "eval_env is one that the model learns in. Make another for the trials"
+            )
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps % self._every >= self.model.n_envs:
+            return True
+        env, shortlist, aspiration = self._env, self._list, self._aspiration
+        member = PlainAgent(self.model, env)._as_member()
+        shortlist.rival = tried = Candidate(None)
+        self.satisfied, limit = False, stepped_limit(env, None)
+        while tried is shortlist.rival or (tried.is_promising(aspiration) and not self.satisfied):
+            shortlist.judge(tried, play_alone(env, env.reset(), limit, member.act_greedily, ())[0])
+            self.satisfied = tried.is_proven(aspiration)
+        if self.satisfied or tried is shortlist.best:
+            shortlist.best, tried.policy = tried, frozen(self.model)
+        self.best = shortlist.best and shortlist.best.policy
+        return not self.satisfied
