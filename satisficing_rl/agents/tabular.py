@@ -1,7 +1,6 @@
 """The class behind every tabular agent: it validates and allocates, and the rule does the rest."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import cached_property
@@ -17,12 +16,7 @@ from satisficing_rl.engine.loop import refuse_engine_names
 from satisficing_rl.engine.masks import MASK_FIELDS, MASKS
 from satisficing_rl.engine.rules import Rule
 from satisficing_rl.engine.streams import checked_seed, seed_streams
-from satisficing_rl.envs.reader import (
-    checked_masks,
-    checked_reward,
-    resets_late,
-    spaces_of,
-)
+from satisficing_rl.envs.reader import checked_reward
 from satisficing_rl.members.calls import (
     ACT,
     OBSERVE,
@@ -41,7 +35,7 @@ class Agent(BaseAgent):
     """A tabular agent. A subclass declares its fields, its `rule`, and a `name` to go by.
 
     Args:
-        env: Gives the spaces, and is where `learn` plays. Any finite spaces will do.
+        env: An environment or its id, which is where `learn` plays. Any finite spaces will do.
         seed: Seeds the agent's choices, and the environment during `learn`.
         player: In a PettingZoo environment, the name of the agent whose spaces it takes.
     """
@@ -58,16 +52,10 @@ class Agent(BaseAgent):
     def __init__(
         self, env: Any, *, seed: int | None = None, player: Any = None, **parameters: Any
     ) -> None:
-        observations, actions = spaces_of(env, player)
-        self.env, self._player = env, player
-        self._tables = Tables(self._fields, observations, actions)
+        self._tables = Tables(self._fields, *self._take_env(env, player))
         self._actions = self._tables.actions
-        self._acted_on: list[Any] = [
-            _NOTHING,
-            0,
-        ]  # The latest observation, and the state that it was then.
-        copies = env.num_envs if resets_late(env) else 0
-        self._final_states = deque([-1] * copies, copies)
+        # The latest observation, and the state that it was then.
+        self._acted_on: list[Any] = [_NOTHING, 0]
         self._assign(parameters)
         self._tables.attach(self._values)
         seed_streams(self._values, checked_seed(seed))
@@ -88,7 +76,8 @@ class Agent(BaseAgent):
     def act(self, observation: Any, mask: Any = None) -> Any:
         """Choose an action, exploring as the rule says.
 
-        `mask` has a 1 for each action that is allowed. It is remembered for that state.
+        `mask` has a 1 for each action that is allowed. It is remembered for that state, until
+        the agent is given another `env`.
         """
         tables = self._tables
         self._acted_on[:] = observation, (state := tables.state_of(observation))
@@ -115,11 +104,8 @@ class Agent(BaseAgent):
         )
         flags = TERMINAL_STEP if terminated else TRUNCATED_STEP if truncated else OBSERVE
         tables = self._tables
-        if final_states := self._final_states:
-            finished_in = final_states[0]
-            final_states.append(-1 if flags == OBSERVE else next_state)
-            if finished_in == state and not reward and flags == OBSERVE:
-                return  # A vector environment has only restarted one of its copies.
+        if self._restarts and self._restarts.is_restart(state, next_state, flags != OBSERVE):
+            return
         if next_mask is not None and not terminated:
             tables.set_mask(next_state, next_mask, may_be_empty=True)
         self._acted_on[0], tables.under_way = _NOTHING, flags == OBSERVE
@@ -141,11 +127,7 @@ class Agent(BaseAgent):
         tables = self._tables
         batch = tables.states.indices(observation)
         states = np.array([tables.states.known_index(observation)]) if batch is None else batch
-        masks = (
-            None
-            if mask is None
-            else checked_masks(self._actions.joint_mask(mask), len(states), self.n_actions)
-        )
+        masks = None if mask is None else self._actions.allowed(mask, len(states))
         if deterministic:
             actions = tables.greedy(self.policy_table, states, masks)
         else:
@@ -162,6 +144,10 @@ class Agent(BaseAgent):
     def abandon_episode(self) -> None:
         super().abandon_episode()
         self._tables.under_way = False
+
+    def _leave_world(self) -> None:
+        if "_tables" in vars(self):
+            self._tables.use_masks(None)
 
     def _as_member(self) -> Member:
         return TabularMember(self, Agent)

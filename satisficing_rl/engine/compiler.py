@@ -53,6 +53,8 @@ def entry_point(
     `calls` are the rules that it closes over, and `layout` is all else that shapes its code.
     They go into its name, since Numba tells cached files and linked symbols apart by name.
     """
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        raise RuntimeError("The engine runs only as machine code, so unset NUMBA_DISABLE_JIT")
     calls = list(filter(None, calls))
     cacheable = all(map(_is_ours, calls))
     identity = [f"{call.__module__}.{call.__qualname__}" for call in calls], layout

@@ -11,10 +11,11 @@ from satisficing_rl.engine.masks import MASKS, is_allowed
 from satisficing_rl.engine.memory import table_at
 from satisficing_rl.engine.streams import evaluation_seeds
 from satisficing_rl.engine.worlds import PLACE, Worlds, draw_outcome, draw_start
+from satisficing_rl.envs.reader import TOO_LONG
 
 _PLAYER = struct_dtype(
     [(name, np.uint64) for name in ("state", "action", "n_actions", "table_address")],
-    [("step_limit", np.int64), ("world_stream", (np.uint64, (1,)))],
+    [("step_limit", np.int64), ("must_end", np.int64), ("world_stream", (np.uint64, (1,)))],
     PLACE,
     MASKS,
 )
@@ -61,6 +62,9 @@ def _compiled() -> Any:
                     total += reward
                     if terminated:
                         break
+                else:
+                    if player.must_end:
+                        raise ValueError(TOO_LONG)
                 played += 1
             means[index] = total / played
 

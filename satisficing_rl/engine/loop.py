@@ -19,11 +19,12 @@ from satisficing_rl.engine.worlds import (
     draw_start,
     first_outcome,
 )
+from satisficing_rl.envs.reader import TOO_LONG
 
 PROGRESS = np.dtype(
     [(name, np.uint64) for name in ("state", "action", "n_actions", "table_address")]
     + [(name, np.int64) for name in ("kind", "run", "row", "steps", "step_limit", "playing")]
-    + [("table_rows", np.int64), ("world_number", np.int64)]
+    + [("table_rows", np.int64), ("world_number", np.int64), ("must_end", np.int64)]
     + [("total", np.float64), ("first_action", np.float64)]
 )
 """What the loop keeps for each member. `row` is the member's row in the log."""
@@ -240,6 +241,8 @@ def _player(
                         own = table_at(learner.table_address, learner.table_rows, tables)
                         observe(learner, own if one_body else table, step, ended)
                     if rarely(ended):
+                        if member.must_end and member.steps == member.step_limit:
+                            raise ValueError(TOO_LONG)
                         out.returns[_index(member.run), row, episode] = member.total
                         out.lengths[_index(member.run), row, episode] = member.steps
                         member.playing, playing = _IDLE, playing - 1

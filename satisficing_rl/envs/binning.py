@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect
-from collections import defaultdict
 from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
@@ -14,13 +13,13 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
-from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo import AECEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
 
 from satisficing_rl import checks
 from satisficing_rl.envs.copying import copy_of
 from satisficing_rl.envs.episodes import Transition, play_alone, play_game
-from satisficing_rl.envs.reader import is_game, spaces_of
+from satisficing_rl.envs.reader import is_game, players_of, spaces_of
 
 MAX_CELLS = 10_000_000
 _UNBOUNDED = 1e30  # Some environments write the largest float32 for "no bound".
@@ -35,7 +34,7 @@ class Bins:
     def __init__(
         self, space: gym.Space[Any], bins: Any, low: Any, high: Any, integer: type = int
     ) -> None:
-        box = _box_in(space)
+        box = box_in(space)
         if box is None:
             raise TypeError(f"bins need Box observations, not {space}")
         cuts = [_count_or_edges(each) for each in _for_each("bins", bins, box.shape)]
@@ -48,13 +47,13 @@ class Bins:
         ranges = zip(cuts, _bounds("low", low, box), _bounds("high", high, box), strict=True)
         self._edges = [_inner_edges(dimension, *each) for dimension, each in enumerate(ranges)]
         self.space: gym.Space[Any] = Discrete(cells)
-        self._keyed, self._integer = isinstance(space, Dict), integer
+        self._key, self._integer = _key_in(space), integer
         if isinstance(space, Dict):
-            self.space = Dict({**space.spaces, "observation": self.space})
+            self.space = Dict({**space.spaces, self._key: self.space})
 
     def __call__(self, observation: Any) -> Any:
-        if self._keyed:
-            return {**observation, "observation": self._cell(observation["observation"])}
+        if self._key:
+            return {**observation, self._key: self._cell(observation[self._key])}
         return self._cell(observation)
 
     def _cell(self, observation: NDArray[Any]) -> Any:
@@ -151,7 +150,7 @@ def binned(env: Any, bins: Any = None) -> Any:
 def bin_settings(env: Any, bins: Any = None) -> dict[Any, Any]:
     """`bins` with every count and bound filled in, so that `binned` has no need to play."""
     spaces = _observation_spaces(env)
-    boxes = {player: box for player, space in spaces.items() if (box := _box_in(space)) is not None}
+    boxes = {player: box for player, space in spaces.items() if (box := box_in(space)) is not None}
     if not boxes:
         raise TypeError(f"bins need Box observations, not {next(iter(spaces.values()))}")
     by_player = isinstance(bins, Mapping) and bins and set(bins) <= set(boxes)
@@ -160,8 +159,8 @@ def bin_settings(env: Any, bins: Any = None) -> dict[Any, Any]:
     if any(map(_open_dimensions, settings.values())):
         seen = _seen_in_random_play(env)
         for player, each in settings.items():
-            keyed = isinstance(spaces[player], Dict)
-            _close(each, [one["observation"] if keyed else one for one in seen[player]])
+            key = _key_in(spaces[player])
+            _close(each, [one[key] if key else one for one in seen[player]])
     shaped = {
         player: {name: _nested(values, boxes[player].shape) for name, values in each.items()}
         for player, each in settings.items()
@@ -180,7 +179,7 @@ def bins_that_fit(box: Box, most: int, cells: int) -> int:
 
 def _seen_in_random_play(env: Any) -> dict[Any, list[Any]]:
     """What each player sees in seeded random play on a copy. A lone player's name is None."""
-    env, sightings = copy_of(env), []
+    env, sightings = copy_of(env, "Give bins a low and a high"), []
     if getattr(env.unwrapped, "render_mode", None) == "human":
         env.unwrapped.render_mode = None
     # A space may belong to the class, and so be the original's too.
@@ -192,36 +191,41 @@ def _seen_in_random_play(env: Any) -> dict[Any, list[Any]]:
         if isinstance(env, AECEnv):
             sightings.append((player, observation))
         space = actions[player]
+        if isinstance(mask, tuple):
+            return space.sample(tuple(np.asarray(part, np.int8) for part in mask))
         return space.sample() if mask is None else space.sample(np.asarray(mask, np.int8))
 
     def observe(player: Any, transition: Transition, _: Any) -> None:
         if transition[3] is not None and (any(transition[4:]) or not isinstance(env, AECEnv)):
             sightings.append((player, transition[3]))
 
+    players = {name: (partial(act, name), [partial(observe, name)]) for name in actions}
     while len(sightings) < (wanted := _RANDOM_STEPS * len(actions)):
         start = env.reset(seed=None if sightings else 0)
         if is_game(env):
-            play_game(env, start, wanted, act, observe)
+            play_game(env, start, wanted, players)
         else:
-            play_alone(env, start, wanted, partial(act, None), [partial(observe, None)])
-    seen = defaultdict(list)
-    for player, observation in sightings[:wanted]:
-        seen[player].append(observation)
-    return seen
+            play_alone(env, start, wanted, *players[None])
+    return {name: [seen for who, seen in sightings[:wanted] if who == name] for name in actions}
 
 
 def _observation_spaces(env: Any) -> dict[Any, gym.Space[Any]]:
     if isinstance(env, gym.Env):
         return {None: env.observation_space}
-    if isinstance(env, AECEnv | ParallelEnv):
-        return {player: env.observation_space(player) for player in env.possible_agents}
+    if is_game(env):
+        return {player: env.observation_space(player) for player in players_of(env)}
     raise TypeError(f"bins need a Gymnasium or PettingZoo environment, not {env!r}")
 
 
-def _box_in(space: gym.Space[Any]) -> Box | None:
-    """The space itself, or what it has under "observation" beside an action mask."""
-    inner = space.spaces.get("observation") if isinstance(space, Dict) else space
+def box_in(space: gym.Space[Any]) -> Box | None:
+    """The space itself, or what it has beside an action mask."""
+    inner = space.spaces.get(_key_in(space)) if isinstance(space, Dict) else space
     return inner if isinstance(inner, Box) else None
+
+
+def _key_in(space: Any) -> Any:
+    """PettingZoo keeps it under "observation", and RLlib under "observations"."""
+    return isinstance(space, Dict) and "observation" + "s" * ("observations" in space.spaces)
 
 
 def _spelt_out(bins: Any, box: Box) -> dict[str, list[Any]]:
@@ -299,7 +303,14 @@ def _count_or_edges(cut: Any) -> int | list[float]:
 
 
 def _bounds(name: str, given: Any, box: Box) -> list[float]:
-    pairs = zip(_for_each(name, given, box.shape), getattr(box, name).flat, strict=True)
+    # A Box of integers holds an infinite bound as the end of its type's range.
+    is_bounded, beyond = (
+        (box.bounded_below, -np.inf) if name == "low" else (box.bounded_above, np.inf)
+    )
+    if box.low.dtype.kind in "iu" and box.low.itemsize >= 4:
+        is_bounded = is_bounded & (abs(getattr(box, name) * 1.0) < np.iinfo(box.low.dtype).max)
+    ends = np.where(is_bounded, getattr(box, name), beyond)
+    pairs = zip(_for_each(name, given, box.shape), ends.flat, strict=True)
     return [_bound(name, float(own) if value is None else value) for value, own in pairs]
 
 

@@ -39,6 +39,20 @@ def reward_matrices(R: ArrayLike, shape: tuple[int, ...]) -> Array:
     return np.broadcast_to(np.atleast_3d(reward), shape)
 
 
+def check_payable(R: ArrayLike, ends: NDArray[np.bool_]) -> None:
+    """Refuse a reward for acting in a terminal state, unless it is the usual one of all states."""
+    reward = np.atleast_3d(np.asarray(R, np.float64))
+    if len(reward) == len(ends) and ends.any() and not ends.all():
+        usual = np.quantile(reward[~ends], 0.5, axis=0, method="lower")
+        is_own = (reward != 0) & (reward != usual) & ~np.isneginf(reward)
+        for state in np.flatnonzero(ends & is_own.any(axis=(1, 2))):
+            raise ValueError(
+                f"R[{state}] would never be paid, since nobody acts in a terminal state. Set it to "
+                "0, or pay it on arriving, as R[s, a, s']: for one reward for each state, write "
+                "R[None, None]"
+            )
+
+
 def state_set(name: str, states: ArrayLike, n_states: int) -> NDArray[np.bool_]:
     """Whether each state is among `states`, which lists them or has a boolean for each."""
     given = np.ravel(list(states) if isinstance(states, set | frozenset) else states)

@@ -91,6 +91,7 @@ class World:
             P: `P[s, a, s']` is the chance that action a leads from state s to state s'. The rows
                 of a terminal state or a forbidden action are not read.
             R: The mean rewards, as `R[s, a]` or `R[s, a, s']`. A reward of −∞ forbids the action.
+                A terminal state's own is never paid, so it must be 0 or what most states have.
             start: The state in which episodes start, or the chance of each state.
             terminal: The states that end an episode, as a list or as one boolean for each state.
             reward_noise: The standard deviation of Gaussian noise added to every reward.
@@ -99,6 +100,7 @@ class World:
         chance = matrices.transition_matrices(P)
         n_states, reward = len(chance), matrices.reward_matrices(R, chance.shape)
         ends = matrices.state_set("terminal", terminal, n_states)
+        matrices.check_payable(R, ends)
         allowed = _checked("action_mask", action_mask, chance.shape[:2])
         allowed = allowed & ~np.isneginf(reward).all(axis=-1)
         unread = ~allowed | ends[:, None]

@@ -12,7 +12,7 @@ from numpy.lib.recfunctions import repack_fields
 
 from satisficing_rl.agents import AGENTS, Agent
 from satisficing_rl.agents.base import BaseAgent
-from satisficing_rl.envs.reader import table_of
+from satisficing_rl.envs.reader import as_env, table_of
 from satisficing_rl.groups.group import Group, load
 
 EPISODES, STEP_LIMIT = 20, 200
@@ -34,7 +34,7 @@ def check_agent(
     """
     is_ours = isinstance(make_agent, type) and issubclass(make_agent, BaseAgent)
     usual = "CartPole-v1" if is_ours and not issubclass(make_agent, Agent) else "SuboptimaWorld-v0"  # type: ignore[arg-type]
-    world = gym.make(usual) if env is None else env
+    world = as_env(usual if env is None else env)
     watched = _Watched(world)
 
     def new(where: gym.Env[Any, Any] = watched) -> Any:

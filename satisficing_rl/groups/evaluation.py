@@ -8,10 +8,10 @@ import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.engine.streams import checked_seed
-from satisficing_rl.envs.reader import is_game
+from satisficing_rl.envs.reader import as_env, is_game, spaces_of
 from satisficing_rl.groups.group import Group
 from satisficing_rl.members.member import Learner, Member
-from satisficing_rl.members.plain import PlainAgent
+from satisficing_rl.members.plain import PlainAgent, PlainMember
 from satisficing_rl.play.batch import InPlace, phases_of, tasks_if_compiled
 from satisficing_rl.play.greedy import greedy_episodes, greedy_return, greedy_returns_in_game
 from satisficing_rl.play.history import Log
@@ -34,27 +34,21 @@ def evaluate(
     Args:
         agent: One of this library's agents, a Stable-Baselines3 model, or any agent with their
             `predict`. For a group, the result is the mean over its members.
-        env: Where to play. By default, in a copy of the agent's own environment.
+        env: Where to play, or its id. By default, in a copy of the agent's own environment.
         episodes: How many to play.
         seed: Seeds the environment.
         max_episode_steps: As in `learn`.
         reset_options: As in `learn`.
     """
     checks.whole_number("episodes", episodes, 1, 2**62)
-    seed = checked_seed(seed)
+    seed, env = checked_seed(seed), as_env(env)
     settings = episodes, seed, max_episode_steps, reset_options
     if not isinstance(agent, Group):
-        return _mean_return(_predictor(agent, env), env, *settings)
+        return _mean_return(*_predictor(agent, env), *settings)
     roster = agent._roster
     if roster.game is None and not is_game(env):
-        return float(
-            np.mean(
-                [
-                    _mean_return(_predictor(each.learner, env), env, *settings)
-                    for each in roster.members
-                ]
-            )
-        )
+        means = [_mean_return(*_predictor(each.learner, env), *settings) for each in roster.members]
+        return float(np.mean(means))
     check_players(roster, game := roster.game if env is None else env)
     for member in roster.members:
         member.check_predicts()
@@ -99,7 +93,7 @@ def certify(
     """
     aspiration = checks.number("aspiration", aspiration)
     checks.whole_number("episodes", episodes, 1, 2**62)
-    member, limits = _predictor(policy, env), (max_episode_steps, reset_options)
+    (member, env), limits = _predictor(policy, as_env(env)), (max_episode_steps, reset_options)
     gains, losses, met = Proof(), Proof(), None  # To fall short is to be sure of losing as much.
     begin_test(gains)
     begin_test(losses)
@@ -113,20 +107,31 @@ def certify(
     return Verdict(met, int(gains.proof_count), gains.proof_mean, interval)
 
 
-def _predictor(agent: Any, env: Any) -> Member:
-    """Not `as_member`, which would seed a Stable-Baselines3 model, and asks for `act`."""
-    member = (agent if isinstance(agent, Learner) else PlainAgent(agent, env))._as_member()
+def _predictor(agent: Any, env: Any) -> tuple[Member, Any]:
+    """The member, and where it plays. `as_member` would seed a model, and ask for `act`."""
+    vec_env, env = env, _inside(env)
+    if not isinstance(agent, Learner):
+        agent = PlainAgent(agent, _inside(getattr(agent, "env", None)) if vec_env is env else env)
+    member = agent._as_member()
     member.check_predicts()
-    if not isinstance(member.env if env is None else env, gym.Env):
+    if isinstance(member, PlainMember) and vec_env is not env:
+        member.vec_env = vec_env
+    if not isinstance(env := member.env if env is None else env, gym.Env):
         raise TypeError("Give evaluate one Gymnasium environment to play in, as gym.make returns")
-    return member
+    member.check_spaces(spaces_of(env), "this env")
+    return member, env
+
+
+def _inside(env: Any) -> Any:
+    """The first copy in one of Stable-Baselines3's `DummyVecEnv`s. Anything else, as it is."""
+    return getattr(env.unwrapped, "envs", [env])[0] if hasattr(env, "env_method") else env
 
 
 def _mean_return(
     member: Member, env: Any, episodes: int, seed: int, limit: int | None, options: Any
 ) -> float:
-    roster, played = Roster([member]), member.env if env is None else env
-    if (tasks := tasks_if_compiled(roster, [played], limit, options)) is None:
+    roster = Roster([member])
+    if (tasks := tasks_if_compiled(roster, [env], limit, options)) is None:
         return greedy_return(member, env, episodes, seed, limit, options)
     batch = InPlace(roster, phases_of(tasks, 1))
     batch.members["world_stream"] = seed

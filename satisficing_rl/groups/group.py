@@ -8,7 +8,7 @@ import numpy as np
 
 from satisficing_rl.agents.base import as_member, seed_from
 from satisficing_rl.engine.streams import checked_seed
-from satisficing_rl.envs.reader import is_game
+from satisficing_rl.envs.reader import is_game, players_of
 from satisficing_rl.exchanges import EXCHANGES
 from satisficing_rl.groups import saving
 from satisficing_rl.groups.turns import ByName, Turns
@@ -45,8 +45,8 @@ class Group(Trainable):
             )
         agents = list(members.values() if isinstance(members, Mapping) else members)
         names = list(members) if isinstance(members, Mapping) else None
-        if names is None and env is not None and len(agents) == len(env.possible_agents):
-            names = list(env.possible_agents)
+        if names is None and env is not None and len(agents) == len(players_of(env)):
+            names = players_of(env)
         seed = seed_from(agents) if seed is None else checked_seed(seed)
         self._exchange, self._roster = exchange, Roster([], exchange, game=env, seed=seed)
         self._turns = Turns(self._roster)
@@ -155,7 +155,7 @@ class Group(Trainable):
         return self._roster.remove(self._position(member)).agent
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the group to a file, from which `srl.load` continues exactly."""
+        """Write the group to a file, from which `srl.load` continues."""
         saving.write(path, self._roster, self.exchange)
 
     def _trained(self) -> tuple[Roster, bool]:
@@ -181,11 +181,14 @@ class Group(Trainable):
 
 
 def load(path: str | os.PathLike[str], env: Any) -> Any:
-    """Read a saved agent or group, which goes on learning as if it had never stopped.
+    """Read a saved agent or group, which goes on learning from where it stopped.
+
+    It goes on exactly as the original would if the environment, or the game, draws only from its
+    `np_random` and carries nothing else from one episode to the next. This library's all do.
 
     Args:
         path: A file that `save` wrote. It holds only numbers and names, and runs no code.
-        env: The environment to go on in. For a group, it may be a list with one for each member.
+        env: Where to go on, or its id. For a group, it may be a list with one for each member.
     """
     loaded = saving.read(path, env)
     return Group._around(*loaded) if isinstance(loaded, tuple) else loaded

@@ -9,7 +9,7 @@ import numpy as np
 from satisficing_rl import checks
 from satisficing_rl.agents import AGENTS, archive
 from satisficing_rl.engine.fields import copy_fields
-from satisficing_rl.envs.reader import is_game
+from satisficing_rl.envs.reader import as_env, is_game
 from satisficing_rl.exchanges.base import EXCHANGES, Exchange
 from satisficing_rl.exchanges.sharing import Sharing
 from satisficing_rl.exchanges.topology import Topology
@@ -32,8 +32,11 @@ def write(path: str | os.PathLike[str], roster: Roster, exchange: Any) -> None:
         header["exchange"] = [archive.describe(exchange, EXCHANGES), graph | exchange.arguments()]
     copy_fields(roster.exchange._values, roster.state)
     arrays = {"group": roster.state, "seats": roster.seats} | archive.nested("exchange", links)
+    if roster.game is not None:
+        header["game_seed"] = roster.game_resets.seed
+        arrays |= archive.nested("game", roster.game_resets.arrays())
     for position, agent in enumerate(agents):
-        arrays |= archive.nested(str(position), agent._arrays() | agent._resets.arrays())
+        arrays |= archive.nested(str(position), agent._saved())
         if isinstance(member := roster.members[position], TabularMember):
             arrays |= archive.nested(str(position), member.kept_arrays())
     archive.write(path, header, arrays)
@@ -41,7 +44,7 @@ def write(path: str | os.PathLike[str], roster: Roster, exchange: Any) -> None:
 
 def read(path: str | os.PathLike[str], env: Any) -> Any:
     """An agent, or a group's roster and exchange."""
-    header, arrays = archive.read(path)
+    (header, arrays), env = archive.read(path), as_env(env)
     try:
         if "agent" not in header:
             return _group(header, env, arrays)
@@ -56,7 +59,9 @@ def read(path: str | os.PathLike[str], env: Any) -> Any:
 
 def _agent(kind: str, env: Any, player: Any, arrays: dict[str, Any], version: int) -> Any:
     make: Any = AGENTS[checks.one_of("agent (import the module that defines it)", kind, AGENTS)]
-    agent = make(env, player=player) if player is not None and is_game(env) else make(env)
+    agent = make.__new__(make)
+    agent._saved_keys = arrays["keys"].tolist() if "keys" in arrays else None
+    agent.__init__(env, **{"player": player} if player is not None and is_game(env) else {})
     earlier_formats.update_agent(version, agent, arrays)
     agent._resets.restore(arrays)
     agent._restore(arrays)
@@ -87,7 +92,9 @@ def _group(header: dict[str, Any], env: Any, arrays: dict[str, Any]) -> tuple[Ro
     archive.restore(roster.seats, arrays["seats"])
     if (np.diff(roster.seats["seat"], prepend=-1, append=roster.state["next_seat"]) <= 0).any():
         raise ValueError("its seat numbers are out of order")
-    roster.game_seed = evaluation_seed(members[0])
+    seed = header.get("game_seed", evaluation_seed(members[0]))
+    roster.game_resets.seed = checks.whole_number("The game's seed", seed)
+    roster.game_resets.restore(parts["game"])
     roster.exchange.admit(members, roster.seats["seat"])
     for position, member in enumerate(members):
         if isinstance(member, TabularMember):

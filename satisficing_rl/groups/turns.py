@@ -29,7 +29,7 @@ class Shortcut:
 
     def __init__(self, members: Mapping[Any, Any]) -> None:
         is_usual = all(
-            each.is_compiled() and each.is_direct() and not each.agent._final_states
+            each.is_compiled() and each.is_direct() and not each.agent._restarts
             for each in members.values()
         )
         agents = {name: member.agent for name, member in members.items() if is_usual}
@@ -45,6 +45,7 @@ class Shortcut:
                 type(observation) not in _WHOLE
                 or name not in calls
                 or not 0 <= index(observation) < calls[name][3]
+                or calls[name][5].masks is not None
             ):
                 return None
         for name, state in observations.items():
@@ -75,6 +76,7 @@ class Shortcut:
                     and reward - reward == 0.0
                     and 0 <= (state := index(state)) < n_states > next_state >= 0
                     and 0 <= index(action) < n_actions
+                    and tables.masks is None
                 ):
                     return None
                 flags = TERMINAL_STEP if terminations[name] else flags

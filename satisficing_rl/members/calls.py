@@ -8,7 +8,14 @@ import numpy as np
 from satisficing_rl.engine.compiler import Structs, entry_point
 from satisficing_rl.engine.masks import checked_action
 from satisficing_rl.engine.memory import direct_call
-from satisficing_rl.engine.rules import Rule, Step, advised_action, observer, overhearer
+from satisficing_rl.engine.rules import (
+    Rule,
+    Step,
+    advised_action,
+    observer,
+    overhearer,
+    update_mean_return,
+)
 
 ACT, OBSERVE, TERMINATED, ENDED = 1, 2, 4, 8
 """What a call to `compiled_step` is to do, and how its transition ended."""
@@ -39,6 +46,19 @@ def compiled_step(rule: Rule, values_type: np.dtype, row: np.dtype) -> Callable[
 
     like = np.zeros(1, values_type), np.zeros(1, row), 0, 0, 0.0, 0, 0
     return direct_call(entry_point(step, rule, values_type, row), *like)
+
+
+@cache
+def compiled_accounts(values_type: np.dtype) -> Callable[..., None]:
+    """Adds a reward to the episode's return, and at the episode's end adds that to E_G."""
+
+    def accounts(values: Structs, reward: float, ended: bool) -> None:
+        values[0].episode_return += reward
+        if ended:
+            update_mean_return(values[0])
+            values[0].episode_return = 0.0
+
+    return direct_call(entry_point(accounts, [], values_type), np.zeros(1, values_type), 0.0, True)
 
 
 @cache

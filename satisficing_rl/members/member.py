@@ -1,8 +1,7 @@
 """The numbers that every learner has, and the one protocol by which the library plays it."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
@@ -10,67 +9,102 @@ import gymnasium as gym
 import numpy as np
 
 from satisficing_rl.engine.fields import Declared, Parameter, Variable
-from satisficing_rl.engine.streams import next_words, seed_streams
+from satisficing_rl.engine.streams import next_words
 from satisficing_rl.envs.episodes import Transition, Watcher, play_alone
-from satisficing_rl.envs.reader import checked_reward, reset, seeded_reset
+from satisficing_rl.envs.reader import (
+    checked_reward,
+    is_game,
+    mask_of,
+    mask_reader,
+    random_parts,
+    reset,
+    seeded_reset,
+    spaces_of,
+)
+from satisficing_rl.members.calls import compiled_accounts
+
+_SPACES = "observation", "action"
 
 
 class Resets:
-    """Restarts one learner's episodes. Only the first reset is seeded, as Gymnasium expects.
+    """Restarts a learner's or a game's episodes. Only the first reset is seeded.
 
-    The environment then draws from the learner's own generator. So members may share one `env`
-    object, and a saved agent continues exactly.
+    The environment then draws from generators that are kept here, and saved. A game keeps those
+    that its seed gave it, and a learner brings its own, so that members may share one `env`.
+
+    Attributes:
+        seeded: The environment that has had its seed.
+        read_mask: How that environment gives its masks.
     """
 
-    def __init__(self) -> None:
-        self.seed: int | None = None
+    def __init__(self, seed: int | None = None) -> None:
+        self.seed, self.has_started = seed, False
         self.seeded: Any = None
-        """The environment that has had its seed."""
-        self._core: Any = None
-        self._generator: np.random.Generator | None = None
+        self.read_mask: Any = mask_of
+        self._env: Any = None
+        self._seeder = self
+        self._generators: list[np.random.Generator] = []
+        self._lent: list[tuple[Any, np.random.Generator]] = []
 
-    def share(self, env: gym.Env[Any, Any]) -> None:
+    def share(self, env: gym.Env[Any, Any], seeder: "Resets") -> None:
         """Take an environment that another member seeds."""
-        self.seeded, self._core = env, None
+        self.seeded, self._seeder = env, seeder
 
-    def reset(self, env: gym.Env[Any, Any], stream: np.ndarray, options: Any) -> tuple[Any, Any]:
-        if self._core is not None and self.seeded is env and options is None:
-            self._core.np_random = self._generator
-            return env.reset()
-        is_first, self._core = self._generator is None, env.unwrapped
-        if self._generator is None:
-            seed, self._generator = (
-                next_words(stream).item(),
-                np.random.default_rng(next_words(stream)),
-            )
-            self.seed = seed >> 33 if self.seed is None else self.seed
-        if self.seeded is not env:
-            start, self.seeded = seeded_reset(env, self.seed, options), env
-            env.action_space.seed(int(next_words(stream.copy()).item()))
-            if is_first:
-                env.unwrapped.np_random = self._generator
-                return start
-        env.unwrapped.np_random = self._generator
+    def reset(self, env: Any, stream: Any, options: Any) -> Any:
+        if self._env is env:
+            self._lend()
+            return reset(env, options)
+        is_first = not self.has_started
+        if is_first and not is_game(env):
+            seed = next_words(stream).item() >> 33
+            self._generators = [np.random.default_rng(next_words(stream))]
+            self.seed = seed if self.seed is None else self.seed
+        if is_new := self.seeded is not env:
+            start = seeded_reset(env, self.seed, options)
+        elif self._seeder.has_started:
+            self.seed = self._seeder.seed
+        parts = random_parts(env)
+        if is_game(env):
+            self._generators = self._generators or [part.np_random for part in parts]
+        else:
+            parts, self.read_mask = [env.unwrapped], mask_reader(env)
+            if is_new:
+                env.action_space.seed(next_words(stream.copy()).item())
+        self._lent = list(zip(parts, self._generators, strict=False))
+        self.has_started, self.seeded, self._env = True, env, env
+        self._lend()
+        if is_new and is_first:
+            return start
+        for part in parts if is_new else ():
+            if getattr(part, "changes_every", None):
+                part.episode -= 1  # The seeded reset began no episode.
         return reset(env, options)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        if self._generator is None:
-            return {}
-        state: Any = self._generator.bit_generator.state
-        halves = [half for n in state["state"].values() for half in divmod(n, 2**64)]
-        words = [self.seed, *halves, state["has_uint32"], state["uinteger"]]
-        return {"resets": np.array(words, np.uint64)}
+        words = [self.seed]
+        for generator in self._generators:
+            state: Any = generator.bit_generator.state
+            words += [half for n in state["state"].values() for half in divmod(n, 2**64)]
+            words += state["has_uint32"], state["uinteger"]
+        return {"resets": np.array(words, np.uint64)} if self.has_started else {}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        if "resets" in arrays:
-            self.seed, high, low, step_high, step_low, has_spare, spare = arrays["resets"].tolist()
-            self._generator = np.random.default_rng(0)
-            self._generator.bit_generator.state = {
+        if "resets" not in arrays:
+            return
+        self.seed, self.has_started = arrays["resets"][0].item(), True
+        for words in arrays["resets"][1:].reshape(-1, 6).tolist():
+            high, low, step_high, step_low, has_spare, spare = words
+            self._generators.append(np.random.default_rng(0))
+            self._generators[-1].bit_generator.state = {
                 "bit_generator": "PCG64",
                 "state": {"state": high << 64 | low, "inc": step_high << 64 | step_low},
                 "has_uint32": has_spare,
                 "uinteger": spare,
             }
+
+    def _lend(self) -> None:
+        for part, generator in self._lent:
+            part.np_random = generator
 
 
 class Learner(Declared):
@@ -88,6 +122,8 @@ class Learner(Declared):
     _streams: ClassVar[tuple[str, ...]] = ("world_stream",)
     _recorded_from: ClassVar[Mapping[str, str]] = {}
     """The names that `record=` reads from another field."""
+    _spaces: tuple[Any, ...] = ()
+    """The observation and action spaces that it was made for, if it says."""
 
     gamma_g = Parameter(0.9, 0, 1)
     e_g = Variable(0.0)
@@ -155,6 +191,9 @@ class Member:
         else:
             self.agent.observe(*transition, next_mask=next_mask)
 
+    def begin_greedy_episode(self, env: Any) -> None:
+        """Comes before the calls to `act_greedily` of each episode."""
+
     def act_greedily(self, observation: Any, mask: Any) -> Any:
         masks = {"mask": mask} if mask is not None and self._masks_predict else {}
         return self.agent.predict(observation, deterministic=True, **masks)[0]
@@ -163,23 +202,16 @@ class Member:
         self, limit: int, options: Any, watchers: Sequence[Watcher] = ()
     ) -> tuple[float, int]:
         """Act and learn for one episode of at most `limit` steps. Gives its return and length."""
-        start = self.resets.reset(self.env, self.values["world_stream"], options)
-        return play_alone(self.env, start, limit, self.act, [self.observe, *watchers])
+        env, resets = self.env, self.learner._resets
+        start = resets.reset(env, self.values["world_stream"], options)
+        return play_alone(env, start, limit, self.act, (self.observe, *watchers), resets.read_mask)
 
-    def take_backlog(self) -> list[tuple[float, int]]:
-        """The episodes that it has played in other copies of its environment, and not yet given."""
-        return []
-
-    def frozen(self) -> "Member":
-        """A copy in the same environment, which later learning leaves as it is."""
-        shared = {id(each): each for each in (self.env, self.env.unwrapped, self.resets)}
-        return deepcopy(self.learner, shared)._as_member()
-
-    def afresh(self, seed: int, pay: Callable[..., Any]) -> "Member":
-        """A copy with new random numbers. One that steps itself is to learn from `pay`."""
-        twin = self.frozen()
-        seed_streams(twin.values, seed)
-        return twin
+    def earn_without_moving(self, reward: float) -> None:
+        """Count an episode of a game that paid it, but was over before its first move."""
+        record, e_g = self.values[["record", "e_g"]].item()
+        compiled_accounts(self.values.dtype)(self.values, reward, True)
+        if record not in (e_g, -np.inf):  # Its rule keeps a record of its own.
+            self.values["record"] = record
 
     def abandon_episode(self) -> None:
         self.learner.abandon_episode()
@@ -200,6 +232,19 @@ class Member:
                 f"{self.env!r}. For a PettingZoo game, use srl.Group(members, env=game). "
                 "Otherwise drive it with act and observe."
             )
+        self.check_spaces(spaces_of(self.env), "its env")
+
+    def check_spaces(self, spaces: Sequence[Any], whose: str) -> None:
+        for own, given, what in zip(self.learner._spaces, spaces, _SPACES, strict=False):
+            if not (own is given or own == given or self.fits(what, own, given)):
+                raise ValueError(
+                    f"The agent is made for the {what} space {own}, and does not fit {whose}, "
+                    f"which has {given}"
+                )
+
+    def fits(self, what: str, own: Any, given: Any) -> bool:
+        """Whether a space will do that is not equal to its own, as a `Box` of other bounds will."""
+        return isinstance(own, gym.spaces.Box) and own.shape == given.shape
 
     def check_predicts(self) -> None:
         if not hasattr(self.agent, "predict"):

@@ -1,14 +1,17 @@
 """A plain Python agent, or another library's model, as a member."""
 
+import inspect
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from satisficing_rl.engine.rules import update_mean_return
 from satisficing_rl.envs.episodes import Transition
 from satisficing_rl.envs.reader import checked_reward
+from satisficing_rl.members.calls import compiled_accounts
 from satisficing_rl.members.member import Learner, Member
+from satisficing_rl.members.policy import Policy
 
 
 class PlainAgent(Learner):
@@ -42,27 +45,40 @@ class PlainAgent(Learner):
 class PlainMember(Member):
     """It keeps the accounts of each episode, and reads the agent's own numbers as attributes."""
 
+    vec_env: Any = None
+    """The `VecEnv` whose wrappers it is evaluated through, if that is not its own."""
+    _policy: Policy | None = None
+
     def observe(self, transition: Transition, next_mask: Any) -> None:
-        _, _, reward, _, terminated, truncated = transition
-        episode_return = self.learner.episode_return + checked_reward(reward)
+        reward = checked_reward(transition[2])
         super().observe(transition, next_mask)
-        self.values["episode_return"] = episode_return
-        if terminated or truncated:
-            self.finish_episode(episode_return)
+        self._add(reward, transition[4] or transition[5])
 
     def finish_episode(self, episode_return: float) -> None:
-        """Update E_G. The agent's own `record`, if it has one, is posted in its place."""
-        self.values["episode_return"] = episode_return
-        update_mean_return(self.values.view(np.recarray)[0])
+        """Count an episode whose steps it has not been shown."""
         self.values["episode_return"] = 0.0
-        if isinstance(own := getattr(self.agent, "record", None), Real):
+        self._add(episode_return, True)
+
+    def _add(self, reward: float, has_ended: bool) -> None:
+        """The agent's own `record`, if it has one, is posted in place of E_G."""
+        compiled_accounts(self.values.dtype)(self.values, reward, has_ended)
+        own = getattr(self.agent, "record", None) if has_ended else None
+        if own is not None and isinstance(own, Real):
             self.learner.record = None if own == -np.inf else own
 
+    def begin_greedy_episode(self, env: Any) -> None:
+        self._policy = self._new_policy(getattr(env, "observation_space", None))
+
     def act_greedily(self, observation: Any, mask: Any) -> Any:
-        if normalize := getattr(self.agent, "get_vec_normalize_env", lambda: None)():
-            observation = normalize.normalize_obs(observation)
-        action = super().act_greedily(observation, mask)
-        return action.item() if getattr(action, "ndim", None) == 0 else action
+        return (self._policy or self._new_policy(None)).act(observation, mask)
+
+    def _new_policy(self, space: Any) -> Policy:
+        vec_env = self.vec_env or getattr(self.agent, "env", None)
+        return Policy(self.agent.predict, self._predict_takes, vec_env, space)
+
+    @cached_property
+    def _predict_takes(self) -> set[str]:
+        return set(inspect.signature(self.agent.predict).parameters)
 
     def has_number(self, name: str) -> bool:
         value = getattr(self.agent, name, "")

@@ -2,13 +2,16 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from satisficing_rl.envs.binning import box_in
+from satisficing_rl.envs.reader import checked_masks, joined
 
 MAX_NUMBERS = 4096
 """The most numbers in one observation. More than that is an image."""
@@ -79,26 +82,38 @@ class Numbering:
     def elements(self, indices: np.ndarray) -> Any:
         if isinstance(self.space, spaces.Discrete):
             return indices if self.is_identity else indices + self.starts[0]
-        return np.array([self.element(index) for index in indices.tolist()])
+        batch = create_empty_array(self.space, len(indices))  # As vector environments take it.
+        each = [self.element(index) for index in indices.tolist()]
+        return concatenate(self.space, each, batch) if each else batch
 
-    def joint_mask(self, mask: Any) -> Any:
-        """For actions of several parts, turn a mask for each part into one for whole actions.
+    def allowed(self, masks: Any, count: int) -> np.ndarray:
+        """One mask for all, or one for each of `count` observations, as (count, action) booleans.
 
-        Gymnasium gives those as a tuple, and Stable-Baselines3 end to end.
+        An action of several parts may have a mask for each. Gymnasium gives those in the shape of
+        the space, and Stable-Baselines3 end to end.
         """
-        if len(self.sizes) == 1:
-            return mask
-        flat = np.concatenate(mask) if isinstance(mask, tuple) else np.asarray(mask)
-        if flat.shape != (sum(self.sizes),):
-            return mask
-        return reduce(np.multiply.outer, np.split(flat, np.cumsum(self.sizes[:-1]))).ravel()
+        is_parts = isinstance(masks, tuple | dict)
+        flat = joined(tuple(it for _, it in leaves_of(self.space, masks)) if is_parts else masks)
+        if len(self.sizes) == 1 or flat.shape[-1] != sum(self.sizes):
+            return checked_masks(flat, count, self.count)
+        places = (
+            np.indices(self.sizes).reshape(len(self.sizes), -1).T + np.cumsum([0, *self.sizes])[:-1]
+        )
+        joint = flat[..., places].prod(axis=-1)
+        if not is_parts and joint.shape == flat.shape and (joint != flat).any():
+            raise ValueError(
+                f"The mask {masks!r} could be of whole actions, or of each of their parts in turn. "
+                "Give a tuple with a mask for each part, or make the action space Discrete"
+            )
+        return checked_masks(joint, count, self.count)
 
     def description(self) -> np.ndarray:
         """What a saved file holds, to tell whether another environment has the same space."""
         return np.array([self.starts, [size if size < 2**63 else 0 for size in self.sizes]])
 
     def matches(self, other: "Numbering") -> bool:
-        return np.array_equal(self.description(), other.description())
+        is_alike = np.array_equal(self.description(), other.description())
+        return is_alike and key_paths(self.space) == key_paths(other.space)
 
     def _digits(self, element: Any) -> list[Any]:
         try:
@@ -181,6 +196,30 @@ class FirstSeen(Numbering):
         self.count = len(self._known) + 1
 
 
+def key_paths(space: Any, path: str = "") -> list[str]:
+    """Every key of a `Dict` in the space, in order. Equal spaces may differ in that order."""
+    paths = []
+    for key, part in _parts(space):
+        paths += [f"{path}/{key}"] * isinstance(space, spaces.Dict) + key_paths(
+            part, f"{path}/{key}"
+        )
+    return paths
+
+
+def in_order(space: Any, paths: list[str], path: str = "") -> Any:
+    """An equal space, whose keys come in the order of these `key_paths`."""
+    parts = {key: in_order(part, paths, f"{path}/{key}") for key, part in _parts(space)}
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict(sorted(parts.items(), key=lambda it: paths.index(f"{path}/{it[0]}")))
+    return spaces.Tuple(parts.values()) if parts else space
+
+
+def _parts(space: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(space, spaces.Dict):
+        return space.items()
+    return enumerate(space) if isinstance(space, spaces.Tuple) else ()
+
+
 def _key(digits: list[Any]) -> bytes:
     return hashlib.blake2b(repr(digits).encode(), digest_size=_KEY_BYTES).digest()
 
@@ -191,10 +230,13 @@ def _digit(number: Any, size: int) -> int:
     return int(number)
 
 
-def _ranges(what: str, space: Any) -> Iterator[tuple[int, Any]]:
+def _ranges(what: str, space: Any, whole: Any = None) -> Iterator[tuple[int, Any]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for part in space.values() if isinstance(space, spaces.Dict) else space:
-            yield from _ranges(what, part)
+        for key, part in _parts(space):
+            is_mask = key == "action_mask" and isinstance(part, spaces.Box)
+            if is_mask and part.low.dtype.kind == "f":  # As RLlib has it.
+                part = spaces.MultiBinary(part.shape)
+            yield from _ranges(what, part, space if whole is None else whole)
     elif isinstance(space, spaces.Discrete):
         yield int(space.start), int(space.n)
     elif isinstance(space, spaces.MultiDiscrete):
@@ -207,13 +249,21 @@ def _ranges(what: str, space: Any) -> Iterator[tuple[int, Any]]:
     elif what == "observation" and getattr(space.dtype, "kind", "") == "U":
         yield 0, math.inf
     else:
-        hints = {
-            "observation": " Use srl.ContinuousSatisficer, or wrap the environment in "
-            "srl.BinObservations.",
-            "action": " Wrap the environment in gymnasium.wrappers.DiscretizeAction.",
-        }
-        hint = hints[what] if isinstance(space, spaces.Box) else ""
-        raise TypeError(f"A tabular agent needs a discrete {what} space, not {space}.{hint}")
+        advice = (
+            _advice(what, space if whole is None else whole) if type(space) is spaces.Box else ""
+        )
+        raise TypeError(f"A tabular agent needs a discrete {what} space, not {space}.{advice}")
+
+
+def _advice(what: str, space: Any) -> str:
+    if what == "action":
+        fits = isinstance(space, spaces.Box) and space.is_bounded()
+        return " Wrap the environment in gymnasium.wrappers.DiscretizeAction." * fits
+    first = "gymnasium.wrappers.FlattenObservation and then in " * (box_in(space) is None)
+    return (
+        f" Use srl.ContinuousSatisficer, or wrap the environment in {first}srl.BinObservations. "
+        "For a game, satisficing_rl.envs.binning.binned does that."
+    )
 
 
 def leaves_of(space: Any, element: Any) -> Iterator[tuple[Any, Any]]:

@@ -10,7 +10,7 @@ from satisficing_rl import checks
 from satisficing_rl.engine.fields import Field, Table, struct_dtype
 from satisficing_rl.engine.rules import NO_ACTION, STEP
 from satisficing_rl.envs.episodes import Transition, Watcher
-from satisficing_rl.envs.reader import checked_masks, checked_reward, mask_of, old_api, spaces_of
+from satisficing_rl.envs.reader import checked_masks, checked_reward, joined, mask_of, old_api
 from satisficing_rl.members.calls import (
     ACT,
     ENDED,
@@ -68,10 +68,12 @@ class Tables:
         return state
 
     def set_mask(self, state: int, mask: Any, may_be_empty: bool = False) -> None:
-        """Remember a state's mask. An episode's last state may allow nothing, which is ignored."""
-        mask = self.actions.joint_mask(mask)
-        if np.any(mask) or not may_be_empty:
-            self.remember(state, checked_masks(mask, 1, self.n_actions))
+        """Remember a state's mask, where None allows all. A last state may allow nothing."""
+        if mask is None:
+            if self.masks is not None:
+                self.masks[state] = True
+        elif not may_be_empty or joined(mask).any():
+            self.remember(state, self.actions.allowed(mask, 1))
 
     def remember(self, state: Any, allowed: np.ndarray) -> None:
         if self.masks is None:
@@ -143,7 +145,7 @@ class TabularMember(Member):
         return [self.tables.rows] if self.notes is None else [self.tables.rows, self.notes]
 
     def act(self, observation: Any, mask: Any) -> Any:
-        if mask is not None:
+        if mask is not None or self.tables.masks is not None:
             self.tables.set_mask(self.tables.state_of(observation), mask)
         if self.notes is not None:
             advice = compiled_advice(self.values.dtype, self.notes.dtype)
@@ -153,7 +155,7 @@ class TabularMember(Member):
         return self.agent.act(observation)
 
     def observe(self, transition: Transition, next_mask: Any) -> None:
-        if next_mask is not None and not transition[4]:
+        if (next_mask is not None or self.tables.masks is not None) and not transition[4]:
             self.tables.set_mask(self.tables.state_of(transition[3]), next_mask, may_be_empty=True)
         self.agent.observe(*transition)
         if self.trajectory is not None:
@@ -161,6 +163,11 @@ class TabularMember(Member):
         if self.notes is not None:
             state, action, *_ = self.agent._checked_step(*transition[:5])
             self.notes["chosen"][state] = action
+
+    def act_greedily(self, observation: Any, mask: Any) -> Any:
+        if mask is None and self.tables.masks is not None:  # Those may be of another world.
+            mask = np.ones(self.tables.n_actions, bool)
+        return super().act_greedily(observation, mask)
 
     def play_episode(
         self, limit: int, options: Any, watchers: Sequence[Watcher] = ()
@@ -171,6 +178,9 @@ class TabularMember(Member):
         env, values, tables, learn = self.env, self.values, self.tables, self.agent._step
         step, plain_states = env.step, tables.states.count if tables.states.is_identity else 0
         seen, info = self.resets.reset(env, values["world_stream"], options)
+        read_mask = self.resets.read_mask
+        if read_mask is not mask_of or tables.masks is not None:
+            plain_states = 0
         state = action = length = 0
         total, reward, flags = 0.0, 0.0, ACT
         while True:
@@ -178,8 +188,9 @@ class TabularMember(Member):
                 next_state = seen
             else:
                 next_state = tables.state_of(seen)
-                if not flags & TERMINATED and (mask := mask_of(seen, info)) is not None:
-                    tables.set_mask(next_state, mask, may_be_empty=not flags & ACT)
+                if not flags & TERMINATED:
+                    tables.set_mask(next_state, mask := read_mask(seen, info), not flags & ACT)
+                    plain_states *= mask is None
             action = learn(values, tables.rows, state, action, reward, next_state, flags)
             if flags & ENDED:
                 return total, length
@@ -221,14 +232,8 @@ class TabularMember(Member):
             if not {*self.notes["chosen"], *self.notes["offered"]} <= {*actions, NO_ACTION}:
                 raise ValueError("it holds a choice that is out of range")
 
-    def check_env(self) -> None:
-        super().check_env()
-        numberings = self.tables.states, self.tables.actions
-        for own, space in zip(numberings, spaces_of(self.env), strict=True):
-            if space is not own.space and not own.matches(Numbering(own.what, space)):
-                raise ValueError(
-                    f"The agent's tables, for {own.space}, do not fit its env's {space}"
-                )
+    def fits(self, what: str, own: Any, given: Any) -> bool:
+        return Numbering(what, own).matches(Numbering(what, given))
 
     def check_predicts(self) -> None:
         if self.agent.policy_table not in self.fields:

@@ -19,7 +19,7 @@ from satisficing_rl.engine.greedy import greedy_returns
 from satisficing_rl.engine.masks import MASK_FIELDS, MASKS
 from satisficing_rl.engine.memory import Mirror, direct_call
 from satisficing_rl.engine.rules import STEP, nothing_to_share
-from satisficing_rl.envs.reader import step_limit, table_of
+from satisficing_rl.envs.reader import Backstop, step_limit, table_of
 from satisficing_rl.envs.world import World
 from satisficing_rl.members.member import Member
 from satisficing_rl.play.driver import Poll
@@ -46,6 +46,7 @@ class Task(NamedTuple):
 
     world: World
     step_limit: int
+    must_end: bool
     changing: Any = None
 
 
@@ -295,6 +296,7 @@ class Batch:
         members, tasks = self.members, self._tasks
         numbers, until = members["world_number"], _NEVER
         members["step_limit"] = np.array([task.step_limit for task in tasks])[numbers]
+        members["must_end"] = np.array([task.must_end for task in tasks])[numbers]
         current = [task.world for task in tasks]
         self._is_changing = any(task.changing for task in tasks)
         if self._is_changing:
@@ -380,8 +382,8 @@ def _task_of(env: Any, max_episode_steps: int | None) -> Task | None:
         return None
     limit, core = step_limit(table[1], max_episode_steps), env.unwrapped
     if getattr(core, "changes_every", None):
-        return Task(core.world_at(0), limit, core)
-    return Task(table[0], limit)
+        return Task(core.world_at(0), limit, isinstance(limit, Backstop), core)
+    return Task(table[0], limit, isinstance(limit, Backstop))
 
 
 def _can_be_packed(roster: Roster) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from copy import deepcopy
 from itertools import islice
 from typing import Any
 
@@ -12,25 +11,34 @@ from satisficing_rl import global_random
 from satisficing_rl.engine.streams import evaluation_seeds
 from satisficing_rl.envs.copying import copy_of
 from satisficing_rl.envs.episodes import play_alone, play_game
-from satisficing_rl.envs.reader import reset, seeded_reset, stepped_limit
-from satisficing_rl.members.member import Member
+from satisficing_rl.envs.reader import (
+    check_ended,
+    random_parts,
+    reset,
+    seeded_reset,
+    stepped_limit,
+)
+from satisficing_rl.members.member import Member, Resets
 from satisficing_rl.play.roster import Roster
+
+_ADVICE = "Call srl.evaluate(agent, another_env) with a second one, from a callback if need be"
 
 
 def greedy_episodes(
     member: Member, env: Any, seed: int, max_episode_steps: int | None, options: Any
 ) -> Generator[float, None, None]:
     """Each episode's return in `env`, or in a copy if that is None or the member's own."""
-    is_own = env is None or env is member.env
-    with global_random.seeded(seed), _borrowed(member.env if is_own else env, is_own) as played:
-        limit = stepped_limit(played, max_episode_steps)
-        # An environment may draw its world when it is seeded, so one in use is not seeded again.
-        if in_use := is_own and member.learner.episodes > 0:
-            played.unwrapped.np_random = np.random.default_rng(seed)
-        start = reset(played, options) if in_use else seeded_reset(played, seed, options)
+    env = member.env if env is None else env
+    is_own = env.unwrapped is getattr(member.env, "unwrapped", None)
+    is_used = member.learner.episodes > 0 or env.unwrapped._np_random is not None
+    limit = stepped_limit(env, max_episode_steps)
+    with _played(env, member.resets if is_own else None, is_used, seed, options) as (env, start):
         while True:
-            yield play_alone(played, start, limit, member.act_greedily, ())[0]
-            start = reset(played, options)
+            member.begin_greedy_episode(env)
+            total, length = play_alone(env, start, limit, member.act_greedily, ())
+            check_ended(length, limit)
+            yield total
+            start = reset(env, options)
 
 
 def greedy_return(member: Member, env: Any, episodes: int, seed: int | None, *limits: Any) -> float:
@@ -44,18 +52,27 @@ def greedy_returns_in_game(
     roster: Roster, game: Any, episodes: int, seed: int, max_episode_steps: int | None, options: Any
 ) -> np.ndarray:
     """Each member's mean return when all play greedily, in a copy if it is their own game."""
-    members, limit = roster.by_name, stepped_limit(game, max_episode_steps)
-    returns: dict[Any, list[float]] = {name: [] for name in members}
-
-    def act(name: Any, observation: Any, mask: Any) -> Any:
-        return members[name].act_greedily(observation, mask)
-
-    with global_random.seeded(seed), _borrowed(game, game is roster.game) as env:
+    limit, resets = stepped_limit(game, max_episode_steps), roster.game_resets
+    players = {name: (member.act_greedily, ()) for name, member in roster.by_name.items()}
+    returns: dict[Any, list[float]] = {name: [] for name in players}
+    is_own, is_used = game is roster.game, roster.state["episodes"].item() > 0
+    with _played(game, resets if is_own else None, is_used, seed, options) as (game, start):
         for episode in range(episodes):
-            start = env.reset(seed=None if episode else seed, options=deepcopy(options))
-            for name, (total, _) in play_game(env, start, limit, act, lambda *_: None).items():
-                returns[name].append(total)
+            for member in roster.members:
+                member.begin_greedy_episode(None)
+            start = reset(game, options) if episode else start
+            for name, seat in play_game(game, start, limit, players).items():
+                if seat.steps or seat.total:
+                    returns[name].append(seat.total)
     return np.array([np.mean(each) if each else np.nan for each in returns.values()])
+
+
+def check_copies(roster: Roster, options: Any) -> None:
+    """Say before learning starts if an evaluation could not copy an environment that is in use."""
+    envs = [member.env for member in roster.members] if roster.game is None else [roster.game]
+    for env in {id(env): env for env in envs}.values():
+        with _played(env, Resets(), False, 0, options) as (copy, _):
+            copy_of(copy, _ADVICE)
 
 
 def evaluation_seed(member: Member) -> int:
@@ -64,13 +81,25 @@ def evaluation_seed(member: Member) -> int:
 
 
 @contextmanager
-def _borrowed(env: Any, as_copy: bool) -> Iterator[Any]:
-    if not as_copy:
-        yield env
-        return
-    copy = copy_of(env)
-    try:
-        yield copy
-    finally:
-        if getattr(env, "render_mode", None) != "human":  # The two share a window.
-            copy.close()
+def _played(
+    env: Any, resets: Resets | None, is_used: bool, seed: int, options: Any
+) -> Iterator[Any]:
+    """Where to play, and its first reset. With the `resets` that training uses, it is a copy.
+
+    An environment may draw its layout when it is seeded. So that copy has had training's seed and
+    no other, and only its generators follow from `seed`.
+    """
+    with global_random.seeded(seed):
+        if resets is None:
+            yield env, seeded_reset(env, seed, options)
+            return
+        copy = copy_of(env, _ADVICE)
+        try:
+            if resets.seeded is not env and (resets.has_started or not is_used):
+                seeded_reset(copy, seed if resets.seed is None else resets.seed, options)
+            for at, part in enumerate(random_parts(copy)):
+                part.np_random = np.random.default_rng([seed, at])
+            yield copy, reset(copy, options)
+        finally:
+            if getattr(env, "render_mode", None) != "human":  # The two share a window.
+                copy.close()

@@ -14,7 +14,7 @@ from satisficing_rl.envs.reader import table_of
 from satisficing_rl.envs.table_env import TableEnv
 from satisficing_rl.exchanges.base import as_exchange
 from satisficing_rl.exchanges.sharing import Sharing
-from satisficing_rl.members.member import Member
+from satisficing_rl.members.member import Member, Resets
 from satisficing_rl.members.tabular import TabularMember
 from satisficing_rl.play.history import ACTION, ARM_MEAN, ELAPSED, VISITS, Log
 from satisficing_rl.play.meetings import Meetings
@@ -45,7 +45,7 @@ class Roster:
     ) -> None:
         self.exchange, self.game = as_exchange(exchange), game
         self.topology = exchange.topology if isinstance(exchange, Sharing) else None
-        self.game_seed: int | None = seed % 2**31
+        self.game_resets = Resets(seed % 2**31)
         self.state: Structs = np.zeros(1, struct_dtype(GROUP, self.exchange._dtype))
         fields = [(name, float) for name in self.exchange.member_fields]
         self.seats: Structs = np.zeros(0, struct_dtype([("seat", int)], fields))

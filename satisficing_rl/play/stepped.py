@@ -1,7 +1,6 @@
 """A roster's run in real environments, one Python call at a time."""
 
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -10,7 +9,13 @@ import numpy as np
 
 from satisficing_rl.engine.loop import spend_steps
 from satisficing_rl.envs.episodes import Transition, play_game
-from satisficing_rl.envs.reader import stepped_limit
+from satisficing_rl.envs.reader import (
+    check_ended,
+    players_of,
+    random_parts,
+    spaces_of,
+    stepped_limit,
+)
 from satisficing_rl.members.member import Member
 from satisficing_rl.members.tabular import Tables, TabularMember
 from satisficing_rl.play.driver import Poll
@@ -44,17 +49,18 @@ class SteppedRun:
         self._everyone = [*roster.members, *newcomers]
         self._newcomers, self._phases = iter(newcomers), iter(phases)
         self.rows = list(range(len(roster.members)))
+        self._next = 0  # Who is to play next in the episode under way.
         self.check()
 
     def check(self) -> None:
         """Refuse members that cannot play, and let just one seed an environment that they share."""
         members = self.roster.members
-        seeded = {id(each.env) for each in members if each.resets.seeded is each.env}
+        seeders = {id(each.env): each for each in members if each.resets.seeded is each.env}
         for member in members:
             member.check_env()
-            if id(member.env) in seeded:
-                member.resets.share(member.env)
-            seeded.add(id(member.env))
+            seeder = seeders.setdefault(id(member.env), member)
+            if seeder is not member and member.resets.seeded is not member.env:
+                member.resets.share(member.env, seeder.resets)
         self._limits = [stepped_limit(each.env, self.max_episode_steps) for each in members]
         cores = (each.env.unwrapped for each in members)
         self._clocks = [core if getattr(core, "changes_every", None) else None for core in cores]
@@ -64,10 +70,7 @@ class SteppedRun:
 
     def play(self, log: Log, stop: int, poll: Poll) -> None:
         finish_episode, has_budget = self.roster.meetings.finish_episode, len(log.steps_left)
-        self._one_body = self.roster.exchange.one_body
-        self._turns = [
-            self._turn(log, *each) for each in zip(self.roster.members, self.rows, strict=True)
-        ]
+        self._take_turns(log)
         watched = ELAPSED, ARM_MEAN, ACTION
         traced = [each for each in enumerate(log.traced) if each[1] not in watched]
         for episode in range(log.played, stop):
@@ -81,12 +84,24 @@ class SteppedRun:
                 return
 
     def play_episode(self, episode: int) -> None:
-        for at in [self.roster.position_of("leader")] if self._one_body else range(len(self.rows)):
+        if self._one_body:
+            self._next = self.roster.position_of("leader")
+        for at in range(self._next, self._next + 1 if self._one_body else len(self.rows)):
+            self._next, limit = at, self._limits[at]
             member, returns, lengths, watchers = self._turns[at]
             if clock := self._clocks[at]:
                 clock.episode = member.learner.episodes  # Members may share the environment.
-            played = member.play_episode(self._limits[at], self.options, watchers)
-            returns[episode], lengths[episode] = played
+            returns[episode], length = member.play_episode(limit, self.options, watchers)
+            lengths[episode] = length
+            if length >= limit:
+                check_ended(length, limit)
+        self._next = 0
+
+    def level(self, log: Log) -> None:
+        """After an interruption, let the rest play the episode that some have finished."""
+        if self._next and not self._one_body:
+            self.roster.members[self._next].abandon_episode()
+            self.play(log, log.played + 1, lambda: None)
 
     def evaluate(self, log: Log, episodes: int) -> np.ndarray:
         means = np.full((1, log.shape[2]), np.nan)
@@ -111,6 +126,11 @@ class SteppedRun:
             member.learner.env = env
         self.check()
 
+    def _take_turns(self, log: Log) -> None:
+        self._one_body = self.roster.exchange.one_body
+        seated = zip(self.roster.members, self.rows, strict=True)
+        self._turns = [self._turn(log, *each) for each in seated]
+
     def _turn(self, log: Log, member: Member, row: int) -> tuple[Any, ...]:
         """A member, its returns and lengths in the log, and all that has to be shown its steps."""
         body, watchers = row, []
@@ -131,23 +151,27 @@ class GameRun(SteppedRun):
     def check(self) -> None:
         check_players(self.roster, self.roster.game)
         self._limit = stepped_limit(self.roster.game, self.max_episode_steps)
+        parts = random_parts(self.roster.game)
+        self._clocks = [part for part in parts if getattr(part, "changes_every", None)]
+
+    def _take_turns(self, log: Log) -> None:
+        super()._take_turns(log)
+        self._players = {
+            name: (member.act, (member.observe, *watchers))
+            for name, (member, _, _, watchers) in zip(self.roster.by_name, self._turns, strict=True)
+        }
 
     def play_episode(self, episode: int) -> None:
-        roster, turns = self.roster, dict(zip(self.roster.by_name, self._turns, strict=True))
-
-        def act(name: Any, observation: Any, mask: Any) -> Any:
-            return turns[name][0].act(observation, mask)
-
-        def observe(name: Any, transition: Transition, mask: Any) -> None:
-            member, _, _, watchers = turns[name]
-            for watcher in (member.observe, *watchers):
-                watcher(transition, mask)
-
-        seed, roster.game_seed = roster.game_seed, None
-        start = roster.game.reset(seed=seed, options=deepcopy(self.options))
-        scores = play_game(roster.game, start, self._limit, act, observe)
-        for name, (_, returns, lengths, _) in turns.items():
-            returns[episode], lengths[episode] = scores.get(name, (np.nan, 0))
+        roster = self.roster
+        for clock in self._clocks:
+            clock.episode = roster.state["episodes"].item()
+        start = roster.game_resets.reset(roster.game, None, self.options)
+        seats = play_game(roster.game, start, self._limit, self._players)
+        for (member, returns, lengths, _), seat in zip(self._turns, seats.values(), strict=True):
+            returns[episode] = seat.total if seat.steps or seat.total else np.nan
+            lengths[episode] = seat.steps
+            if seat.total and not seat.steps:
+                member.earn_without_moving(seat.total)
 
     def evaluate(self, log: Log, episodes: int) -> np.ndarray:
         roster, limit = self.roster, self.max_episode_steps
@@ -158,14 +182,15 @@ class GameRun(SteppedRun):
 
 
 def check_players(roster: Roster, game: Any) -> None:
-    if set(names := list(roster.by_name)) != set(players := list(game.possible_agents)):
+    if set(names := list(roster.by_name)) != set(players := players_of(game)):
         raise ValueError(
             f"The game's players are {players}, but the group's members are {names}. "
             "Give Group a dict with a member for each player"
         )
     if roster.exchange.one_body:
         raise ValueError("Players of one game cannot be one body: use Hierarchy(one_body=False)")
-    for member in roster.members:
+    for name, member in roster.by_name.items():
+        member.check_spaces(spaces_of(game, name), f"the seat of {name!r} (see player=)")
         if member.steps_itself:
             raise TypeError(f"{member.agent!r} steps its own environment, so it cannot join a game")
 

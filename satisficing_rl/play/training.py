@@ -1,5 +1,7 @@
 """One call to `learn`, of a group or of a lone agent."""
 
+import signal
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,9 +14,10 @@ from satisficing_rl.envs.table_env import TableEnv
 from satisficing_rl.play import driver
 from satisficing_rl.play.batch import InPlace, phases_of, tasks_if_compiled
 from satisficing_rl.play.driver import Callback
+from satisficing_rl.play.greedy import check_copies
 from satisficing_rl.play.history import History, Log
 from satisficing_rl.play.roster import Roster
-from satisficing_rl.play.stepped import stepped_run
+from satisficing_rl.play.stepped import SteppedRun, stepped_run
 from satisficing_rl.progress import Bar
 
 DELAY_SECONDS = 2.0
@@ -23,6 +26,9 @@ DELAY_SECONDS = 2.0
 
 class Trainable:
     """What an agent and a group have in common: a lone agent learns as a group of one."""
+
+    interrupted_history: History | None = None
+    """What `learn` had played when Ctrl-C or an error last stopped it."""
 
     def learn(
         self,
@@ -49,7 +55,7 @@ class Trainable:
             steps: How many more steps to take, in place of `episodes`. The episode in progress is
                 finished.
             max_episode_steps: Truncates episodes. By default they run to the environment's own
-                time limit, or to 10,000 steps if it has none.
+                time limit. If it has none, an episode of over 100,000 steps is an error.
             record: Names of numbers to read after each episode, such as `"e_g"`, or `"visits"`
                 for how many steps were taken in each state. A hierarchy also has `"rank"` and
                 `"leads"`.
@@ -80,6 +86,8 @@ class Trainable:
         log = roster.log(1, controls.episodes, record)
         history = partial(log.history, 0, 0) if as_one else log.history
         runs = _OwnRun(roster, max_episode_steps, reset_options, log)
+        if evaluate_every and isinstance(runs.current, SteppedRun):
+            check_copies(roster, reset_options)
         if callback:
             controls = replace(controls, callback=partial(runs.call, callback))
 
@@ -98,8 +106,15 @@ class Trainable:
         roster.abandon_episode()
         bar = Bar(progress, total, unit, measure, DELAY_SECONDS)
         try:
-            driver.train(runs, log, controls, bar.poll, history=history)
+            with _CtrlC(bar.poll) as ctrl_c:
+                try:
+                    driver.train(runs, log, controls, ctrl_c.poll, history=history)
+                except KeyboardInterrupt:
+                    if not ctrl_c.is_pressed and isinstance(runs.current, SteppedRun):
+                        runs.current.level(log)  # It was raised in the middle of an episode.
+                    raise
         except BaseException:
+            self.interrupted_history = history()
             for member in roster.members:
                 member.learner.abandon_episode()
             raise
@@ -122,7 +137,8 @@ def packed(roster: Roster, max_episode_steps: int | None, options: Any = None) -
         exchange.admit(roster.members, roster.seats["seat"])  # Its settings may have changed.
         batch = InPlace(roster, phases_of(tasks, len(tasks))) if tasks else None
         roster.kept["batch"] = key, batch
-        for member, (world, *_) in zip(roster.members, tasks or (), strict=False):
+    for member, (world, *_) in zip(roster.members, tasks or (), strict=False):
+        if world.has_masks or member.agent._tables.masks is not None:
             member.agent._tables.use_masks(world.action_mask if world.has_masks else None)
     return batch
 
@@ -136,6 +152,36 @@ def _all_satisfied(roster: Roster) -> Callable[[], bool]:
     return lambda: all(agent.satisfied for agent in provers)
 
 
+class _CtrlC:
+    """Holds Ctrl-C back until all have finished their episode. A second one acts at once."""
+
+    def __init__(self, poll: driver.Poll) -> None:
+        self._poll, self.is_pressed = poll, False
+        is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        self._holds = is_usual and threading.current_thread() is threading.main_thread()
+
+    def poll(self) -> None:
+        if self.is_pressed:
+            raise KeyboardInterrupt
+        self._poll()
+
+    def _press(self, *_: Any) -> None:
+        if self.is_pressed:
+            raise KeyboardInterrupt
+        self.is_pressed = True
+
+    def __enter__(self) -> "_CtrlC":
+        if self._holds:
+            signal.signal(signal.SIGINT, self._press)
+        return self
+
+    def __exit__(self, error: Any, *_: Any) -> None:
+        if self._holds:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if self.is_pressed and error is None:
+            raise KeyboardInterrupt
+
+
 class _OwnRun:
     """The roster's own run, which follows its members if a callback gives them another `env`."""
 
@@ -145,7 +191,7 @@ class _OwnRun:
         self._choose()
 
     def call(self, callback: driver.Callback, history: History) -> Any:
-        answer, before = callback(history), self._runs
+        answer, before = callback(history), self.current
         if self._roster.members is not self._members:
             raise RuntimeError(
                 "Members cannot join or leave during learn. Return False from the callback, "
@@ -155,18 +201,20 @@ class _OwnRun:
         if has_moved or self._may_change or self._rule != self._roster.exchange.rule:
             self._choose()
         # A batch is released if the callback has called learn too.
-        if self._runs is not before or getattr(before, "_out", self) is None:
+        if self.current is not before or getattr(before, "_out", self) is None:
             self.prepare(self._log)
         return answer
 
     def release(self) -> None:
-        if isinstance(self._runs, InPlace):
-            self._runs.release()
+        if isinstance(self.current, InPlace):
+            self.current.release()
 
     def _choose(self) -> None:
         roster = self._roster
         self._envs, self._rule = [each.env for each in self._members], roster.exchange.rule
-        self._runs = runs = packed(roster, *self._settings) or stepped_run(roster, *self._settings)
+        self.current = runs = packed(roster, *self._settings) or stepped_run(
+            roster, *self._settings
+        )
         # Our own worlds are immutable, but a callback could edit FrozenLake's P.
         self._may_change = isinstance(runs, InPlace) and not all(
             isinstance(env.unwrapped, TableEnv) for env in {id(e): e for e in self._envs}.values()

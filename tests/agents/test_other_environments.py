@@ -64,7 +64,7 @@ def test_every_discrete_space_is_learned(observations, actions):
 )
 def test_what_is_not_discrete_is_refused(env_id, message):
     with pytest.raises(TypeError, match=message):
-        srl.GRC(gym.make(env_id) if env_id else "SuboptimaWorld-v0")
+        srl.GRC(gym.make(env_id) if env_id else None)
 
 
 @pytest.mark.parametrize(
@@ -150,9 +150,13 @@ def test_an_agent_with_its_own_act_is_not_bypassed():
     assert Upward(gym.make("SuboptimaWorld-v0")).learn(1).lengths[0] == 1000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [gym.Wrapper, lambda env: env], ids=["stepped", "compiled"])
 def test_an_environment_without_a_time_limit_cannot_hang_learn(wrap):
     agent = srl.QLearning(wrap(gym.make("CliffWalking-v1")), epsilon=0, alpha=0)
     agent.q[:, 0] = 1  # Up, for ever.
-    assert agent.learn(1).lengths[0] == 10_000
-    assert agent.learn(1, max_episode_steps=12_000).lengths[0] == 12_000
+    for play in (lambda: agent.learn(1), lambda: srl.evaluate(agent)):
+        with pytest.raises(ValueError, match=r"over 100,000 steps.*max_episode_steps"):
+            play()
+    assert agent.learn(1, max_episode_steps=100_001).lengths[0] == 100_001
+    assert srl.evaluate(agent, episodes=1, max_episode_steps=50) == -50

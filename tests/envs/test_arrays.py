@@ -34,8 +34,19 @@ def test_the_columns_broadcast():
 
 @pytest.mark.parametrize("terminal", [1, [1], {1}, [False, True]])
 def test_a_terminal_state_ends_the_episode_and_needs_no_rows(terminal):
-    world = World.from_arrays(P * [[[1]], [[0]]], R, terminal=terminal)
+    world = World.from_arrays(P * [[[1]], [[0]]], R * [[1], [0]], terminal=terminal)
     assert srl.best_return(TableEnv(world)) == pytest.approx(1 / 0.7)
+
+
+def test_a_reward_that_can_never_be_paid_is_refused_and_the_advice_works():
+    chain, by_state = np.eye(3)[[1, 2, 2]][:, None], np.array([-0.04, -0.04, 1.0])
+    for reward in (by_state[:, None], chain * by_state[:, None, None]):
+        with pytest.raises(ValueError, match=r"R\[2\] would never be paid.*R\[None, None\]"):
+            World.from_arrays(chain, reward, terminal=[2])
+    arriving = by_state[None, None]
+    for reward, best in ((arriving, 0.96), (arriving.repeat(3, 0), 0.96), (-np.ones((3, 1)), -2)):
+        world = World.from_arrays(chain, reward, terminal=[2])
+        assert srl.best_return(TableEnv(world)) == pytest.approx(best)
 
 
 def test_only_what_can_happen_is_stored():

@@ -175,11 +175,13 @@ class Endless(gym.Env):
         return 1, self.trouble(self.steps), False, False, {}
 
 
-def test_episodes_are_truncated_at_the_limit_asked_for_or_else_at_the_fallback():
+def test_episodes_are_truncated_at_the_limit_asked_for(monkeypatch):
     model = model_of(DQN, Endless(), learning_starts=10**6, buffer_size=20_000)
     group = srl.Group([model])
     assert group.learn(2, max_episode_steps=7).lengths.tolist() == [[7, 7]]
-    assert group.learn(1).returns.tolist() == [[10_000]]
+    monkeypatch.setattr("satisficing_rl.envs.reader.LONGEST_UNLIMITED", 50)
+    with pytest.raises(ValueError, match="max_episode_steps"):
+        group.learn(1)
     assert model.replay_buffer.timeouts.nonzero()[0].tolist() == [6, 13]
 
 
