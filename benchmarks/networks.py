@@ -3,7 +3,9 @@
 It times `ShareRecord` alone, without any episodes, in CPU seconds.
 """
 
+import tempfile
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import networkx as nx
@@ -27,8 +29,8 @@ def seconds(job, *arguments):
     return min(timings)
 
 
-def laid_out(graph, size, pool="max"):
-    exchange = srl.ShareRecord(graph=graph, pool=pool)
+def laid_out(graph, size, pool="max", weight=None):
+    exchange = srl.ShareRecord(graph=graph, pool=pool, weight=weight)
     exchange.topology.lay_out(size, 0, None)
     return exchange
 
@@ -56,11 +58,15 @@ def meeting_seconds(exchange, size):
 
 
 def main():
-    print("Members | Edges | Reading the graph | Meeting, max | Meeting, median (all in ms)")
+    print("Members | Edges | From networkx | From a file | Max | Median | Weighted mean (ms)")
     for size, degree in SIZES:
         graph = nx.watts_strogatz_graph(size, degree, 0.1, seed=0)
-        timings = [seconds(laid_out, graph, size)]
+        with tempfile.TemporaryDirectory() as folder:
+            nx.to_pandas_edgelist(graph).to_csv(path := Path(folder, "edges.csv"), index=False)
+            timings = [seconds(laid_out, each, size) for each in (graph, path)]
         timings += [meeting_seconds(laid_out(graph, size, p), size) for p in ("max", "median")]
+        nx.set_edge_attributes(graph, 0.5, "weight")
+        timings += [meeting_seconds(laid_out(graph, size, "mean", "weight"), size)]
         cells = [f"{size:,}", f"{graph.size():,}", *(f"{1000 * each:.3g}" for each in timings)]
         print(" | ".join(cells))
 

@@ -37,7 +37,8 @@ def plot_group(
     Args:
         group: A `Group`. To draw an experiment's results, give its `graph` instead.
         values: The name of a number that the members have, such as `"aspiration"` or `"degree"`,
-            or one number for each member, such as `history.returns.mean(axis=1)`.
+            or one number for each member, such as `history.returns.mean(axis=1)`. With a graph,
+            they may be in a dict by node.
         label: The colour bar's label. By default, the values' name.
         positions: An (x, y) for each member, in order or as a dict by node. By default, a circle
             for a ring or a complete graph, and otherwise a spring layout.
@@ -45,7 +46,8 @@ def plot_group(
     """
     label = label or (values if isinstance(values, str) else getattr(values, "name", None))
     network = _network(group, values)
-    numbers = _numbers(group, values, network)
+    is_by_node = isinstance(values, dict) and not isinstance(group, Group)
+    numbers = _numbers(group, [*values.values()] if is_by_node else values, network)  # type: ignore[union-attr]
     places = _layout(network) if positions is None else _given_places(positions, network)
 
     ax = ax or pyplot.subplots(layout="constrained")[1]
@@ -79,7 +81,7 @@ def _network(group: Any, values: Any) -> Network:
         topology, seats = Topology(group), list(range(len(values)))
         if topology.is_random and "seed" not in topology.as_given():
             raise ValueError("A generator without a seed gives another graph in each run")
-        topology.lay_out(len(seats), 0, None)
+        topology.lay_out(len(seats), 0, [*values] if isinstance(values, dict) else None)
     edges = topology.degrees(max(seats) + 1).sum() // 2
     checks.whole_number("The number of edges to draw", edges, 0, MOST_EDGES)
     return topology.between(seats)
@@ -88,7 +90,7 @@ def _network(group: Any, values: Any) -> Network:
 def _numbers(group: Any, values: Any, network: Network) -> np.ndarray:
     if isinstance(values, str):
         name = checks.one_of("value", values, [*group._roster.number_names(), "degree"])
-        values = network.degrees if name == "degree" else group._roster.readings(name)
+        values = network.hears.sum(axis=1) if name == "degree" else group._roster.readings(name)
     numbers = np.asarray(values, float)
     if numbers.shape != (len(network.nodes),):
         raise ValueError(

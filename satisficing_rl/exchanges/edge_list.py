@@ -1,129 +1,158 @@
-"""Reading a graph from a text file that has one edge on each line."""
+"""Reading a graph from a file. A table of edges that could be read in two ways is refused."""
 
-import csv
+import gzip
+import io
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
-from unicodedata import normalize
+from typing import Any
 
-from satisficing_rl.exchanges.network import Network
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy.io import mmread
 
-HEADINGS = [
-    ("source", "target"),
-    ("from", "to"),
-    ("src", "dst"),
-    ("node1", "node2"),
-    ("ego", "alter"),
-    ("listener", "speaker"),
-    ("u", "v"),
-]
-"""The names that a header may give to an edge's two ends."""
+from satisficing_rl.exchanges.network import NUMBER, Network, identity
 
-_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]\d+)?")  # NumPy's savetxt writes 1.0e+00.
-_REMARK = re.compile(
-    r"""^\s*(\#(?!N/A|[A-Z/0]+[!?])|%).*  # A comment, but not a spreadsheet's #REF!
-    | \s\#\s.*                            # A comment after an edge
-    | ^sep=.$                             # Excel's note of the separator
-    | \{.*\}\s*$                          # networkx's attributes""",
-    re.VERBOSE,
-)
-_TOP = 10
-"""How many lines a header is looked for in."""
+HEADINGS = "source target, from to, src dst, node1 node2, ego alter, listener speaker, u v"
+_COMMENT = re.compile(r"^[ \t]*(?:#(?!N/A|[A-Z/0]+[!?])|%).*|[ \t]#[ \t].*", re.M)  # Not #REF!
+_NOT_CELLS = re.compile(r"\Asep=.$|\{.*\}[ \t]*$", re.M)  # Excel's note, and networkx's attributes
+_ATTRIBUTE = re.compile(r"[{ ]'([^']+)': (?:np\.\w+\()?([^,)}]*)")
+_DECLARED = re.compile(r"^(?:% *(?=a?sym\b|bip\b)|# *(?=(?:Und|D)irected graph))(\w+)", re.M)
+_DIRECTED = {"directed": True, "asym": True, "undirected": False, "sym": False}
+_ASK = 'Name the ends, as in columns = ["a", "b"], or add header = false if there is no header'
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
-def read_edge_list(path: Path, directed: bool = False, renumber: bool = False) -> Network:
-    """The graph in a file. `renumber` takes numbered nodes in rising order, despite any gaps."""
-    for name, flag in (("directed", directed), ("renumber", renumber)):
-        if not isinstance(flag, bool):
-            raise TypeError(f"{name} must be true or false, not {flag!r}")
+def read_graph(path: Path, directed: Any = None, renumber: bool = False, **layout: Any) -> Network:
+    """`renumber` says that gaps in the nodes' numbers are not isolated members."""
+    opened, name = gzip.open if path.suffix == ".gz" else open, path.name.removesuffix(".gz")
     try:
-        ends = _labels(_edges(_rows(path.read_text(encoding="utf-8-sig"))))
+        with opened(path, "rt", encoding="utf-8-sig") as file:
+            network = _parse(file.read(), Path(name).suffix.lower(), layout)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as CSV UTF-8") from None
-    except OSError as error:
-        raise ValueError(f"Cannot read the edge list {path}: {error.strerror}") from None
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: {error}") from None
-    nodes = sorted(set(ends)) if isinstance(ends[0], int) else list(dict.fromkeys(ends))
-    numbers = {node: number for number, node in enumerate(nodes)}
-    links = [numbers[end] for end in ends]
-    return Network.from_links(nodes, links, path.name, "rows" if renumber else "ends", directed)
+    except Exception as error:  # Each parser has errors of its own.
+        raise ValueError(f"Cannot read the graph {path}: {str(error) or repr(error)}") from error
+    if {directed, network.directed} == {True, False}:
+        raise ValueError(f"{path} declares its direction, and directed = {directed} contradicts it")
+    kind, directed = "labels" if renumber else network.kind, bool(directed or network.directed)
+    return replace(network, source=path.name, kind=kind, directed=directed)
 
 
-def _rows(text: str) -> list[Row]:
-    """The cells of every line that holds any, split at the separator that most lines have."""
-    bare = [_REMARK.sub("", line) for line in normalize("NFC", text).split("\n")]
-    lines = {number: line for number, line in enumerate(bare, 1) if line.strip()}
-    counts = {mark: sum(mark in line for line in lines.values()) for mark in "\t;,|"}
-    mark = next((mark for mark, count in counts.items() if 2 * count > len(lines)), None)
-    rows = []
-    for number, line in lines.items():
-        spaced = line if mark else " ".join(line.split())
-        reader = csv.reader([spaced], delimiter=mark or " ", skipinitialspace=True)
-        cells = [" ".join(cell.split()) for cell in next(reader)]
-        while cells and not cells[-1]:
-            cells.pop()
-        rows += [Row(number, cells)] * bool(cells)
-    return rows
+def _parse(text: str, suffix: str, layout: dict[str, Any]) -> Network:
+    if suffix == ".mtx":
+        network = Network.from_matrix(mmread(io.StringIO(text)))
+        return replace(network, kind="labels", directed=network.is_directed or None)
+    if suffix == ".gml":
+        found = (it for it in ("label", "name") if re.search(rf"node\s*\[[^]]*\s{it}\s", text))
+        graph = nx.parse_gml(text.encode("ascii", "xmlcharrefreplace").decode(), next(found, "id"))
+    elif suffix in (".net", ".paj"):  # networkx takes all below the first heading for one section.
+        text = re.sub(r"(?im)^\*(arcs|edges)\w*\s*(?=\*|\Z)", "", text)
+        if re.findall(r"(?im)^\*(?:arcs|edges)(\w*)", text) not in ([], [""]):
+            raise ValueError("networkx reads one section of *Arcs or *Edges, and no lists")
+        graph = nx.parse_pajek(text)
+    elif suffix == ".graphml":
+        graph = nx.parse_graphml(text)
+        if [*graph] == [f"n{at}" for at in range(len(graph))] and "igraph" in text:
+            names = [data.get("name", at) for at, data in enumerate(graph.nodes.values())]
+            return replace(Network.from_networkx(graph), nodes=names)
+    else:
+        return _edge_list(text, **layout)
+    return Network.from_networkx(graph)
 
 
-def _edges(rows: list[Row]) -> list[Row]:
-    """The two ends of each edge, without the header and any title above it."""
-    start, named = _header(rows)
-    if start == len(rows):
+def _edge_list(text: str, columns: Any = (), header: Any = None, comments: bool = True) -> Network:
+    lines, declared = text.split("\n"), _DECLARED.findall(text[:1000])  # As KONECT and SNAP do.
+    table, mark = _cells(_NOT_CELLS.sub("", _COMMENT.sub("", text) if comments else text))
+    start, names = (0, []) if header is False else _header(table, lines, columns, header)
+    if (table := table.loc[start:]).empty:
         raise ValueError("it lists no edges")
-    model, edges = rows[start - 1 if named else start], []
-    for line, cells in rows[start:]:
-        ends = [cells[column] for column in named or (0, 1) if column < len(cells)]
-        if len(ends) < 2 or not all(ends):
-            raise ValueError(f"line {line} must name two nodes, but it holds {cells}")
-        if len(cells) > len(model.cells) or (len(cells) < len(model.cells) and not named):
-            raise ValueError(
-                f"line {line} has {len(cells)} columns, but line {model.line} has "
-                f"{len(model.cells)}. Give one edge on each line"
-            )
-        edges.append(Row(line, ends))
-    return edges
+    sizes = ((table != "") * (table.columns + 1)).max(axis=1)
+    table = table.iloc[:, : (width := len(names) or max(sizes.iloc[0], 2))]
+    for at in table.index[sizes > width if names else sizes != width][:1]:
+        raise ValueError(f"line {at + 1} has {sizes[at]} columns, not {width}. Is it an edge list?")
+    if not (names or declared or columns or header is False):
+        _refuse_doubt(table, mark)
+    unknown = [at for at, name in enumerate(names) if name.lower() not in ("", "weight")]
+    ends = _ends(names or [*map(str, table)], columns) or (unknown or [0, 1]) * (not columns)
+    if len(ends) != 2 or (columns and not names and header is None):
+        raise ValueError(f"which two of the columns {names or [*table]} are the ends? {_ASK}")
+    nodes, links = _nodes(table[ends], [] if header else names)
+    has_names = comments and str in map(type, nodes)
+    for at, line in enumerate(lines[start:], start + 1) if has_names else ():
+        is_edge = mark in line if mark else 1 < len(line.split("{")[0].split()) <= width
+        if is_edge and re.match(r"\s*[#%][^\s#%]", line):
+            raise ValueError(f"line {at} may be an edge: add comments = false, or a space after #")
+
+    others = table.drop(columns=ends).rename(columns=dict(enumerate(names)) or {2: "weight"})
+    if "{'" in text:
+        others = pd.DataFrame(dict(_ATTRIBUTE.findall(lines[at])) for at in table.index)
+    declared += {*others.filter(regex="(?i)^type$").to_numpy(str).ravel()}  # As Gephi does.
+    directed = {_DIRECTED.get(word.strip().lower()) for word in declared} - {None}
+    if "bip" in declared or len(directed) > 1:
+        raise ValueError("it is bipartite, or only partly directed. Make a networkx graph of it")
+    others = others.replace(",", ".", regex=True) if mark == ";" else others  # A decimal comma
+    numbers = {str(key): pd.to_numeric(it, "coerce").to_numpy(float) for key, it in others.items()}
+    return Network(nodes, links, "", "ends", directed.pop() if directed else None, numbers)
 
 
-def _header(rows: list[Row]) -> tuple[int, tuple[int, int] | None]:
-    """Where the edges start, and the columns of their ends if a header shows them."""
-    top = [cells for _, cells in rows[:_TOP]]
-    for at, cells in enumerate(top):
-        if any(len(above) == len(cells) and all(above) for above in top[:at]):
+def _cells(text: str) -> tuple[pd.DataFrame, str | None]:
+    """The lines that hold anything, by number, and the separator of most, or None for spaces."""
+    top = re.findall(r"\S.*", re.sub('".*?"', "_", text[:20_000]))
+    mark = next((it for it in "\t;,|" if 2 * sum(it in line for line in top) > len(top)), None)
+    width = 2 + max((len(line.split(mark)) for line in top), default=0)
+    as_text = {"dtype": object, "na_filter": False, "skipinitialspace": True, "names": range(width)}
+    table = pd.read_csv(io.StringIO(text), sep=mark or r"\s+", skip_blank_lines=False, **as_text)
+    return table[(table != "").any(axis=1)], mark
+
+
+def _header(table: Any, lines: list[str], columns: Any, header: Any) -> tuple[int, list[str]]:
+    """The line on which the edges start, and the names of the columns if a header gives them."""
+    rows = ["\n".join(map(str.strip, row)).rstrip().split("\n") for row in table[:12].to_numpy()]
+    numbered = [any(map(NUMBER.fullmatch, cells[:2])) for cells in rows]
+    for at, cells in enumerate(rows):
+        start, missing = table.index[at] + 1, len(rows[-1]) - len(cells)
+        has_index = len(cells) > 2 and not cells[0] and table[0].is_unique  # As pandas and R write.
+        are_words = {*numbered[at + 1 :]} == {True} and not numbered[at] and cells[1:]
+        if header or has_index or _ends(cells, columns) or (are_words and missing in (0, 1)):
+            # R's write.table quotes its row names, and gives them no heading.
+            return start, [""] * (missing == 1 and lines[start].startswith('"')) + cells
+        if not missing:
             break  # Only a title may stand above a header.
-        names = [re.sub(r"[\s_]", "", cell.lower()) for cell in cells]
-        for first, second in HEADINGS:
-            if first in names and second in names:
-                return at + 1, (names.index(first), names.index(second))
-        below = [each[0] for each in top[at + 1 : at + 3]]
-        if len(cells) > 2 and not cells[0] and below in (["0", "1"], ["1", "2"]):
-            return at + 1, (1, 2)  # pandas and R number the rows in a column without a name.
-        if not _has_number(cells) and top[at + 1 :] and all(map(_has_number, top[at + 1 :])):
-            return at + 1, None  # Words above numbers are a header too.
-    return 0, None
+    return 0, []
 
 
-def _has_number(cells: list[str]) -> bool:
-    return any(map(_NUMBER.fullmatch, cells[:2]))
+def _ends(names: list[str], columns: Any) -> list[int]:
+    """The places of the columns that the user has named, or else of those with known headings."""
+    if not columns:  # FromNodeId is "from".
+        names = [re.sub(r"[\W_]|(?<=.)(_?node|_?id)+$", "", name.lower()) for name in names]
+    pairs = [[*map(str, columns)]] if columns else map(str.split, HEADINGS.split(", "))
+    ends = [end for pair in pairs if {*pair} <= {*names} for end in pair]
+    return [at for end in ends for at, name in enumerate(names) if name == end]
 
 
-def _labels(edges: list[Row]) -> list[Any]:
-    """The ends of all the edges, which are whole numbers if most of them look so."""
-    ends = [end for edge in edges for end in edge.cells]
-    if 2 * sum(bool(_NUMBER.fullmatch(end)) for end in ends) < len(ends):
-        return ends
-    return [_whole_number(end, line) for line, cells in edges for end in cells]
+def _refuse_doubt(table: pd.DataFrame, mark: str | None) -> None:
+    """Refuse a table without a header if its first line or its first column may be no edge's."""
+    first, later = table.iloc[0].tolist(), {*table.iloc[1:, :2].to_numpy().ravel()}
+    is_pandas = mark and first == [*map(str, table)] and "0" in later
+    is_apart = later and later.isdisjoint(first[:2]) and not NUMBER.fullmatch(table.iat[-1, 0])
+    if is_pandas or is_apart:
+        raise ValueError(f"line {table.index[0] + 1}, {first}, may be a header or an edge. {_ASK}")
+    top = table[:100].to_numpy().T[:3]
+    looks = [(all(map(str.isdecimal, it)), all(map(NUMBER.fullmatch, it))) for it in top]
+    if later and looks[1:2] == looks[2:] and (table[0].is_unique or looks[0] != looks[1]):
+        raise ValueError(f"its first column may number the rows, or it may list neighbours. {_ASK}")
 
 
-def _whole_number(text: str, line: int) -> int:
-    if text.isdecimal():
-        return int(text)
-    if not (_NUMBER.fullmatch(text) and float(text).is_integer()):
-        raise ValueError(f"line {line} has {text!r}, where a node's whole number should be")
-    return int(float(text))
+def _nodes(ends: pd.DataFrame, headings: list[str]) -> tuple[list[Any], np.ndarray]:
+    """Numbers in rising order, if most ends are numbers, or else names as they come, and links."""
+    codes, cells = pd.factorize(ends.to_numpy().ravel())
+    labels = [identity(" ".join(cell.split())) for cell in cells]
+    is_numbered = np.array([isinstance(label, int) for label in labels])[codes].mean() >= 0.5
+    for at, label in enumerate(labels):
+        if label in ("", *headings) or (is_numbered and isinstance(label, str)):
+            line = ends.index[np.argmax(codes == at) // 2] + 1
+            wanted = "whole number" if is_numbered else "name, unlike any heading,"
+            raise ValueError(f"line {line} has {label!r}, where a node's {wanted} should be")
+    moved, nodes = pd.factorize(np.array(labels, object), sort=is_numbered)
+    return [*nodes], moved[codes].reshape(-1, 2)

@@ -22,17 +22,21 @@ class Links(NamedTuple):
         shape: `NETWORK`, or one of the shapes that need none.
         starts: Where each seat's part of `sources` starts.
         sources: The seats that each seat hears.
+        strengths: The weight of each of those links. It is empty if they have none.
         positions: The position of each seat's member, or −1 if the seat is empty.
         arrives: Whether the post from each position gets out.
         speakers: The positions that `find_speakers` found last.
+        weights: By position, the weights that the same listener gives to them and to itself.
     """
 
     shape: int
     starts: np.ndarray
     sources: np.ndarray
+    strengths: np.ndarray
     positions: np.ndarray
     arrives: np.ndarray
     speakers: np.ndarray
+    weights: np.ndarray
 
 
 @kernel
@@ -53,7 +57,7 @@ def find_speakers(group: Struct, members: Structs, links: Links, listener: int) 
     It draws the losses on the listener's links, so call it once for each listener.
     """
     size, shape, count = len(members), links.shape, 0
-    first, stop = 0, size
+    first, stop, links.weights[listener] = 0, size, 1.0
     if shape == NETWORK:
         first, stop = links.starts[members[listener].seat], links.starts[members[listener].seat + 1]
     elif shape == RING:
@@ -64,6 +68,8 @@ def find_speakers(group: Struct, members: Structs, links: Links, listener: int) 
         speaker = at
         if shape == NETWORK:
             speaker = links.positions[links.sources[at]]
+            if len(links.strengths) and speaker >= 0:
+                links.weights[speaker] = links.strengths[at]
         elif shape == RING and at == 0:
             speaker = listener - 1 if listener > 0 else size - 1
         elif shape == RING:

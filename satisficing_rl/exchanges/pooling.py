@@ -10,6 +10,7 @@ from satisficing_rl import checks
 from satisficing_rl.engine import ExchangeRule, Parameter, kernel
 from satisficing_rl.engine.compiler import Struct, Structs
 from satisficing_rl.exchanges.links import COMPLETE
+from satisficing_rl.exchanges.network import identity
 from satisficing_rl.exchanges.pools import (
     GREATEST,
     MEAN,
@@ -31,6 +32,8 @@ class Pool(Parameter):
         return {GREATEST: "max", MEAN: "mean"}.get(value, value)
 
     def encode(self, owner: Any, value: Any) -> float:
+        if owner.topology.weight and value != "mean":
+            raise ValueError(f'A weight has a meaning only with pool="mean", not {value!r}')
         if isinstance(value, str):
             return POOLS[checks.one_of("pool (or give a quantile from 0 to 1)", value, POOLS)]
         return checks.number("pool, as a quantile,", value, 0, 1)
@@ -65,14 +68,21 @@ class Pooling(Sharing):
     """
 
     message: ClassVar[Message]
+    uses_weights = True
 
     pool = Pool("max", 0, 1)
 
     def __init__(
-        self, *, graph: Any = "complete", newcomers: int = 0, bias: Any = 0.0, **parameters: Any
+        self,
+        *,
+        graph: Any = "complete",
+        newcomers: int = 0,
+        weight: Any = None,
+        bias: Any = 0.0,
+        **parameters: Any,
     ) -> None:
-        super().__init__(graph=graph, newcomers=newcomers, **parameters)
         self._bias = _checked_bias(bias)
+        super().__init__(graph=graph, newcomers=newcomers, weight=weight, **parameters)
 
     @property
     def bias(self) -> Any:
@@ -93,13 +103,11 @@ class Pooling(Sharing):
                 "newcomers. To give only some, use a dict by seat"
             )
         if isinstance(self._bias, dict):
-            seat_of: dict[Any, int] = {seat: seat for seat in range(seats)}
-            seat_of |= {str(seat): seat for seat in range(seats)}  # A file's keys are strings.
-            called = names or [f"agent_{seat}" for seat in range(seats)]
-            seat_of |= {name: seat for seat, name in enumerate(called)}
-            for who in (who for who in self._bias if who not in seat_of):
+            callings = range(seats), map("agent_{}".format, range(seats)), names or ()
+            seat_of = {identity(who): at for each in callings for at, who in enumerate(each)}
+            for who in (who for who in self._bias if identity(who) not in seat_of):
                 raise ValueError(f"bias names {who!r}, but none of the {seats} members is that one")
-            by_seat = {seat_of[who]: bias for who, bias in self._bias.items()}
+            by_seat = {seat_of[identity(who)]: bias for who, bias in self._bias.items()}
             self._bias = [by_seat.get(seat, 0.0) for seat in range(seats)]
 
     def message_type(self, member: Any) -> np.dtype:
@@ -110,7 +118,7 @@ class Pooling(Sharing):
         bias = [*self._bias, 0.0] if isinstance(self._bias, list) else [self._bias]
         mail, kind = super().workspace(members), self.message_type(members[0].learner)
         boxes = mail.posts.view(kind), mail.heard.view(kind)
-        return Pools(*mail, np.array(bias, float), np.empty(len(members)), *boxes)  # type: ignore[call-arg]
+        return Pools(*mail, np.array(bias, float), *boxes)  # type: ignore[call-arg]
 
     def arguments(self) -> dict[str, Any]:
         return {"bias": self._bias}

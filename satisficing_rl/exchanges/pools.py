@@ -16,7 +16,7 @@ MEAN, GREATEST = -1.0, 1.0
 
 
 class Pools(NamedTuple):
-    """A `Mail`, with each seat's `bias` (the last for all later seats) and room for sorting.
+    """A `Mail`, with each seat's `bias` (the last for all later seats). `values` is for sorting.
 
     `outbox` and `inbox` are its `posts` and `heard`, in the type that the message has.
     """
@@ -24,8 +24,8 @@ class Pools(NamedTuple):
     links: Links
     posts: np.ndarray
     heard: np.ndarray
-    bias: np.ndarray
     values: np.ndarray
+    bias: np.ndarray
     outbox: np.ndarray
     inbox: np.ndarray
 
@@ -48,7 +48,7 @@ def pool_greatest_of_all(group: Struct, members: Structs, pools: Pools, width: i
 @kernel
 def pool_on_graph(group: Struct, members: Structs, pools: Pools, width: int) -> None:
     """heard[i] = the pool of i's own numbers and of the posts that reach it."""
-    size, (links, posts, heard, bias, values, _, _) = len(members), pools
+    size, (links, posts, heard, values, bias, _, _) = len(members), pools
     for member in range(size):
         added = bias[min(members[member].seat, len(bias) - 1)] if len(bias) > 1 else bias[0]
         for column in range(width):
@@ -69,8 +69,9 @@ def pool_on_graph(group: Struct, members: Structs, pools: Pools, width: int) -> 
                     heard[listener, column] = best
             continue
         for column in range(width):
+            own, weight = heard[listener, column], links.weights[listener]
             posted, total = _collect(group.pool, pools, count, column)
-            own = heard[listener, column]
+            posted, total = posted / weight, total / weight  # So that its own number weighs 1.
             heard[listener, column] = _pooled(group.pool, values, posted, total, np.inf, own)
 
 
@@ -89,35 +90,36 @@ def _pool_for_all(pool: float, pools: Pools, size: int, column: int) -> None:
 
 
 @kernel
-def _collect(pool: float, pools: Pools, speakers: int, column: int) -> tuple[int, float]:
-    """Put the speakers' numbers in `values`, sorted for a quantile. Gives their count and sum."""
-    count, total = 0, 0.0
+def _collect(pool: float, pools: Pools, speakers: int, column: int) -> tuple[float, float]:
+    """Put the speakers' numbers in `values`, sorted for a quantile. Gives Σ w and Σ w·x."""
+    count, weights, total = 0, 0.0, 0.0
     for at in range(speakers):
-        value = pools.posts[pools.links.speakers[at], column]
+        speaker = pools.links.speakers[at]
+        value, weight = pools.posts[speaker, column], pools.links.weights[speaker]
         if value > -np.inf:
             pools.values[count] = value
-            count, total = count + 1, total + value
+            count, weights, total = count + 1, weights + weight, total + weight * value
     if pool != MEAN:
         _heapsort(pools.values, count)
-    return count, total
+    return weights, total
 
 
 @kernel
 def _pooled(
-    pool: float, values: np.ndarray, count: int, total: float, echo: float, own: float
+    pool: float, values: np.ndarray, count: float, total: float, echo: float, own: float
 ) -> float:
     """The pool of `values[:count]` and `own`, less the member's own post, `echo`, if it is finite.
 
     A quantile lies between the two nearest values, as in NumPy's default method.
     """
-    others, has_own = count - (echo < np.inf), own > -np.inf
-    if others == 0:
+    count, has_own = count - (echo < np.inf), own > -np.inf
+    if count == 0:
         return own
     if pool == MEAN:
         if has_own:
             total += own - echo if echo < np.inf else own
-        return total / (others + has_own)
-    place = pool * (others + has_own - 1)
+        return total / (count + has_own)
+    others, place = int(count), pool * (count + has_own - 1)
     rank = int(place) + (not has_own)  # A missing `own` is −inf, and so comes first.
     low, middle = _other(values, others, echo, rank - 1), _other(values, others, echo, rank)
     lower = min(max(own, low), middle)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from functools import cache
+from inspect import signature
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ class Mail(NamedTuple):
     links: Links
     posts: np.ndarray
     heard: np.ndarray
+    values: np.ndarray
 
 
 class Sharing(Exchange):
@@ -41,18 +43,29 @@ class Sharing(Exchange):
             edge list such as `{"path": "edges.csv"}`. A directed edge from u to v, like a 1 in
             `graph[u][v]`, means that u hears v. A member always hears itself.
         newcomers: How many of the graph's nodes are kept for members who join later.
+        weight: The edges' attribute or column that weighs a neighbour. A matrix's is `"weight"`.
 
     Attributes:
+        uses_weights: Whether it takes a `weight`. If so, `hear` has a last argument, `weights`,
+            with one for each post that is heard.
         loss: The chance that a post is lost, so that none of the neighbours hears it.
         link_loss: The chance that one neighbour misses a post, whether or not the others do.
     """
 
+    uses_weights: Any = False
+
     loss = Parameter(0.0, 0, 1)
     link_loss = Parameter(0.0, 0, 1)
 
-    def __init__(self, *, graph: Any = "complete", newcomers: int = 0, **parameters: Any) -> None:
+    def __init__(
+        self, *, graph: Any = "complete", newcomers: int = 0, weight: Any = None, **parameters: Any
+    ) -> None:
+        if "weight" in self._fields and weight is not None:  # A subclass's own parameter.
+            parameters["weight"], weight = weight, None
+        self.topology = Topology(graph, newcomers, weight)
         super().__init__(**parameters)
-        self.topology = Topology(graph, newcomers)
+        if weight and not self.uses_weights:
+            raise ValueError(f"A weight means nothing to {type(self).__name__}: see uses_weights")
 
     def post(self, member: Any) -> Any:
         """What a member tells its neighbours: a number, a collection of numbers, or None."""
@@ -68,8 +81,15 @@ class Sharing(Exchange):
 
     @property
     def graph(self) -> Any:
-        """The graph's name if it has one for any size, and otherwise a networkx copy of it."""
+        """The graph's name if it has one for any size, and otherwise a frozen networkx graph.
+
+        Assign another to rewire the group, between calls to `learn` or from a callback.
+        """
         return self.topology.as_given()
+
+    @graph.setter
+    def graph(self, graph: Any) -> None:
+        self.topology.rewire(graph)
 
     @property
     def is_plain(self) -> bool:
@@ -92,7 +112,8 @@ class Sharing(Exchange):
     def workspace(self, members: Sequence[Member]) -> Any:
         size = len(members)
         width = checks.whole_number("message_size", self.message_size(members[0].learner), 1)
-        return Mail(self.topology.links(size), np.empty((size, width)), np.empty((size + 1, width)))
+        room = np.empty((size, width)), np.empty((size + 1, width)), np.empty(size)
+        return Mail(self.topology.links(size), *room)
 
     def meet_in_python(self, group: Structs, members: Sequence[Member], seats: Structs) -> None:
         # The posts are copies, which hearing cannot change.
@@ -102,10 +123,11 @@ class Sharing(Exchange):
         ]
         group["numbers_sent"] += sum(_count(post) for post in posts if post is not None)
         copy_fields(self._values, group)
-        heard_by = speakers_by_listener(group, seats, self.topology.links(len(seats)))
-        for listener, others in enumerate(heard_by):
-            if heard := [posts[at] for at in (listener, *others) if posts[at] is not None]:
-                self.hear(self._shown(members[listener]), heard)
+        links = self.topology.links(len(seats))
+        for listener, others in enumerate(speakers_by_listener(group, seats, links)):
+            if heard := [at for at in (listener, *others) if posts[at] is not None]:
+                weights = [links.weights[heard].tolist()] if self.uses_weights else []
+                self.hear(self._shown(members[listener]), [posts[at] for at in heard], *weights)
 
     def _shown(self, member: Member) -> Any:
         """A member, as `post` and `hear` are given it."""
@@ -150,8 +172,10 @@ def sharing_rule(post: Kernel, hear: Kernel) -> ExchangeRule:
         post: `(exchange, member, table, message)` writes the member's numbers into `message`.
             If it leaves the first at −inf, the member posts nothing.
         hear: `(exchange, member, table, heard)` is given a row for each message that reached the
-            member, its own first. It is not called if there is none.
+            member, its own first. It is not called if there is none. It may also take `weights`.
     """
+    weighs = kernel(lambda group, member, table, heard, _: hear(group, member, table, heard))
+    weighs = hear if "weights" in signature(hear).parameters else weighs
 
     @kernel
     def write(group: Struct, members: Structs, tables: Structs, mail: Mail, speaker: int) -> int:
@@ -163,15 +187,15 @@ def sharing_rule(post: Kernel, hear: Kernel) -> ExchangeRule:
 
     @kernel
     def read(group: Struct, members: Structs, tables: Structs, mail: Mail, listener: int) -> None:
-        (links, posts, heard), count = mail, 0
+        (links, posts, heard, weights), count = mail, 0
         for at in range(-1, find_speakers(group, members, links, listener)):
             speaker = listener if at < 0 else links.speakers[at]
             if posts[speaker, 0] != -np.inf:
                 for column in range(posts.shape[1]):
                     heard[count, column] = posts[speaker, column]
-                count += 1
+                weights[count], count = links.weights[speaker], count + 1
         if count:
-            hear(group, members[listener], tables[listener], heard[:count])
+            weighs(group, members[listener], tables[listener], heard[:count], weights[:count])
 
     return meeting(write, read, nothing_to_share, post, hear)
 

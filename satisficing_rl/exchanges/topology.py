@@ -11,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.exchanges.edge_list import read_edge_list
+from satisficing_rl.engine.streams import next_words
 from satisficing_rl.exchanges.links import COMPLETE, NETWORK, RING, Links
-from satisficing_rl.exchanges.network import Network
+from satisficing_rl.exchanges.network import Network, identity
 
 MAX_EDGES = 50_000_000
 """The most edges that a generator draws. networkx needs about 200 bytes for each."""
@@ -104,12 +104,19 @@ class Topology:
 
     Attributes:
         network: The graph with a node for each seat, once it is laid out. A shape needs none.
+        present: The roster's `state` and `seats`, and the names of those who are in them.
     """
 
-    def __init__(self, graph: Any, newcomers: int = 0) -> None:
-        self.given, self.newcomers = as_graph(graph), checks.whole_number("newcomers", newcomers)
-        self.shape = SHAPES.index(self.given) if self.given in SHAPES else NETWORK
-        self.network: Network | None = None
+    network: Network | None = None
+    present: Any = None
+
+    def __init__(self, graph: Any, newcomers: int = 0, weight: str | None = None) -> None:
+        self.weight, self.newcomers = weight or None, checks.whole_number("newcomers", newcomers)
+        self.given = _weighed(as_graph(graph), self.weight)
+
+    @property
+    def shape(self) -> int:
+        return SHAPES.index(self.given) if self.given in SHAPES else NETWORK
 
     @property
     def is_random(self) -> bool:
@@ -117,22 +124,37 @@ class Topology:
         return isinstance(self.given, Generator)
 
     def lay_out(self, seats: int, seed: int, names: Sequence[Any] | None) -> None:
-        """Give each seat a node. `names` are those that the user gave to the founders."""
-        seats += self.newcomers
-        if self.network is not None:
-            if self.network.seated(seats, names).hears is not self.network.hears:
-                raise ValueError(
-                    "This exchange's graph is laid out for another group: make another"
-                )
-        elif isinstance(self.given, Generator):
-            self.network = self.given.draw(seats, seed)
-        elif isinstance(self.given, Network):
-            self.network = self.given.seated(seats, names)
+        """Give each seat a node. `names` are the founders', if they have any."""
+        everyone, before = range(seats + self.newcomers), self.network
+        called = dict(enumerate(names or map("agent_{}".format, everyone)))
+        network = _seated(before or self.given, everyone, called, seed)
+        if before and [*before.nodes] != network.nodes:
+            raise ValueError("This exchange's graph is laid out for another group: make another")
+        self.network = network
+
+    def rewire(self, graph: Any) -> None:
+        """Take another graph, with a node for each seat or for each member who is present."""
+        given = _weighed(as_graph(graph), self.weight)
+        if self.present:
+            state, taken, called = self.present
+            names = dict(zip(taken["seat"].tolist(), called, strict=True))
+            had = self.network.nodes if self.network else ()
+            seats: Any = range(len(had) or max(names) + 1 + self.newcomers)
+            if isinstance(given, Network):
+                seats = [*names] if len(given.nodes) == len(names) else seats
+                if had and {identity(had[seat]) for seat in seats} == {*map(identity, given.nodes)}:
+                    names = {seat: had[seat] for seat in seats}  # All keep their nodes.
+            seed = next_words(state["stream"]).item() if isinstance(given, Generator) else 0
+            self.network = _seated(given, seats, names, seed)
+        self.given = given
 
     def place(self, seat: int, name: Any) -> None:
-        """Make this seat ready for a newcomer, to whom the user gave this name or None."""
-        if self.network is not None and self.network.by_name and name is not None:
-            self.network = self.network.with_newcomer(seat, name)
+        """Give a newcomer the node of its name, unless the nodes are nobody's names."""
+        if (network := self.network) and name is not None and "rows" not in network.kind:
+            self.check_seat(seat)
+            if {*map(identity, network.nodes)} & {*map(identity, [name, *self.present[-1]])}:
+                names = dict(enumerate([*network.nodes[:seat], name]))
+                self.network = network.seated(range(len(network.nodes)), names)
 
     def check_seat(self, seat: int) -> None:
         if self.network is not None and seat >= (nodes := len(self.network.nodes)):
@@ -142,60 +164,112 @@ class Topology:
             )
 
     def as_given(self) -> Any:
-        """A name, a generator's table or a networkx graph."""
-        graph = self.network or self.given
-        if isinstance(graph, Network):
-            return graph.to_networkx()
-        return dict(graph.table) if isinstance(graph, Generator) else graph
+        """A name, a generator's table or a networkx graph. None of them can be edited."""
+        import networkx as nx
+        from scipy.sparse import find
+
+        if not isinstance(network := self.network or self.given, Network):
+            return _Fixed(network.table) if isinstance(network, Generator) else network
+        graph, nodes = nx.DiGraph() if network.is_directed else nx.Graph(), network.nodes
+        graph.edge_attr_dict_factory = _Fixed
+        graph.add_nodes_from(node for node in nodes if node is not None)
+        for u, v, weight in zip(*(each.tolist() for each in find(network.hears)), strict=True):
+            if not graph.has_edge(nodes[u], nodes[v]):
+                graph.add_edge(nodes[u], nodes[v], **{self.weight: weight} if self.weight else {})
+        return nx.freeze(graph)
 
     def between(self, seats: Sequence[int]) -> Network:
         """The graph between the members in these seats, with its nodes in their order."""
         if (network := self.network) is not None:
-            hears = network.hears[np.asarray(seats)][:, np.asarray(seats)]
-            return replace(network, nodes=[network.nodes[at] for at in seats], hears=hears)
+            nodes, hears = [network.nodes[at] for at in seats], network.hears[seats][:, seats]
+            return Network(nodes, np.column_stack(hears.nonzero()), network.source, network.kind)
         each = np.arange(len(seats))
         if self.shape == COMPLETE:
             ends = np.triu_indices(len(seats))
         else:
             ends = each, np.roll(each, 1) if self.shape == RING else 0 * each
-        return Network.from_links(seats, np.column_stack(ends), str(self.given), "rows", False)
+        return Network(seats, np.column_stack(ends), str(self.given), "rows", False)
 
     def degrees(self, seats: int) -> np.ndarray:
         """How many others each member hears when all these seats are filled."""
         if self.shape == COMPLETE:
             return np.full(seats, seats - 1)
-        return self.between(range(seats)).degrees
+        return self.between([*range(seats)]).hears.sum(axis=1)
 
     def links(self, size: int) -> Links:
         """What `open_links` and `find_speakers` need, for at most so many members."""
-        starts, sources = np.zeros(1, np.int64), np.zeros(0, np.int32)
+        starts, sources, strengths = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0)
         if self.network is not None:
-            starts = np.asarray(self.network.hears.indptr, np.int64)
-            sources = np.asarray(self.network.hears.indices, np.int32)
-        positions, arrives = np.empty(len(starts) - 1, np.int32), np.empty(size, bool)
-        return Links(self.shape, starts, sources, positions, arrives, np.empty(size, np.int64))
+            hears = self.network.hears
+            starts, sources = hears.indptr.astype(np.int64), hears.indices.astype(np.int32)
+            strengths = hears.data if self.weight else strengths
+        room = np.empty(len(starts) - 1, np.int32), np.empty(size, bool), np.empty(size, np.int64)
+        return Links(self.shape, starts, sources, strengths, *room, np.ones(size))
 
     def saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What a saved group holds: JSON, and the arrays that are too large for it."""
         if (network := self.network) is None:
-            return {"graph": self.as_given(), "newcomers": self.newcomers}, {}
+            return {"graph": self.given, "newcomers": self.newcomers}, {}
         nodes = [node.item() if isinstance(node, np.generic) else node for node in network.nodes]
-        nodes = [node if isinstance(node, int | str) else str(node) for node in nodes]
-        layout = [nodes, network.source, network.kind, network.by_name]
-        return {"network": layout, "newcomers": self.newcomers}, {"links": network.links}
+        nodes = [node if isinstance(node, int | str | None) else str(node) for node in nodes]
+        layout = [nodes, network.source, network.kind, network.directed, self.weight]
+        arrays = {"links": network.links, "weights": network.attributes.get(self.weight, [])}
+        return {"network": layout, "newcomers": self.newcomers}, arrays
 
     @classmethod
     def restored(cls, saved: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         if "network" not in saved:
             return cls(checks.one_of("graph", saved["graph"], SHAPES), saved["newcomers"])
-        nodes, source, kind, by_name = saved["network"]
-        network = replace(Network.from_links(nodes, arrays["links"], source, kind), by_name=by_name)
-        topology = cls(network, saved["newcomers"])
-        topology.network = network
+        nodes, source, kind, directed, weight = saved["network"]
+        weights = {weight: arrays.get("weights")}
+        network = Network(nodes, arrays["links"], source, kind, directed, weights)
+        topology = cls(network, saved["newcomers"], weight)
+        topology.network = topology.given
+        topology.links(0)  # Refuses a link to a node that is not there.
         return topology
 
     def __repr__(self) -> str:
-        return repr(self.network or self.given)
+        return repr(self.network or self.given) + f", weight={self.weight!r}" * bool(self.weight)
+
+
+class _Fixed(dict[Any, Any]):
+    """A dict that is filled once. A copy of it is an ordinary one."""
+
+    def __setitem__(self, *_: Any) -> None:
+        raise TypeError("This graph cannot be edited. Edit a copy, and assign it to exchange.graph")
+
+    def update(self, *items: Any, **more: Any) -> None:
+        return self.__setitem__() if self else super().update(*items, **more)
+
+    def __reduce__(self) -> Any:
+        return dict, ([*self.items()],)
+
+
+def _weighed(graph: Any, weight: str | None) -> Any:
+    """The graph with just this attribute, which has to be fit for a weight."""
+    if not isinstance(graph, Network):
+        if weight is not None:
+            raise ValueError(f"weight={weight!r} names nothing, since {graph} has no weights")
+        return graph
+    if weight is None or not len(graph.links):
+        if graph.kind == "spare rows" and np.any(graph.attributes.get("weight", 1) != 1):
+            raise ValueError('graph must be a square matrix of 0 and 1, unless weight="weight"')
+        return replace(graph, attributes={}, weight=weight)
+    weights = graph.attributes[checks.one_of(f"weight of {graph.source}", weight, graph.attributes)]
+    graph = replace(graph, attributes={weight: weights}, weight=weight)
+    one_way = replace(graph, directed=None).hears
+    differing = np.column_stack(((graph.hears - one_way) * one_way).nonzero())
+    for ends in [*graph.links[~np.isfinite(weights) | (weights < 0)], *differing][:1]:
+        raise ValueError(
+            f"The {weight} of the edge {[graph.nodes[end] for end in ends]} in {graph.source} must "
+            "be a number from 0 up, and the same both ways unless the graph is directed"
+        )
+    return graph
+
+
+def _seated(graph: Any, seats: Sequence[int], names: Mapping[int, Any], seed: int) -> Any:
+    graph = graph.draw(len(seats), seed) if isinstance(graph, Generator) else graph
+    return graph.seated(seats, names) if isinstance(graph, Network) else None
 
 
 def as_graph(graph: Any, folder: Path = Path()) -> str | Generator | Network:
@@ -207,18 +281,18 @@ def as_graph(graph: Any, folder: Path = Path()) -> str | Generator | Network:
         return name if name in SHAPES else Generator({"generator": name})
     if isinstance(graph, Generator | Network):
         return graph
-    if isinstance(graph, Mapping) and not hasattr(graph, "tocoo"):  # A dok_array is a dict.
-        return _from_table(graph, folder)
     if hasattr(graph, "is_directed"):
         return Network.from_networkx(graph)
-    return Network.from_sparse(graph) if hasattr(graph, "tocoo") else Network.from_dense(graph)
+    if hasattr(graph, "tocoo") or not isinstance(graph, Mapping):  # A dok_array is a dict.
+        return Network.from_matrix(graph)
+    if "generator" in graph:
+        return Generator(graph)
+    if "path" not in graph:
+        raise ValueError(f"A graph's table needs a generator or a path, but has only {list(graph)}")
+    from satisficing_rl.exchanges.edge_list import read_graph
 
-
-def _from_table(table: Mapping[str, Any], folder: Path) -> Generator | Network:
-    if "generator" in table:
-        return Generator(table)
-    if "path" not in table:
-        raise ValueError(f"A graph's table needs a generator or a path, but has only {list(table)}")
-    checks.some_of("option of an edge list", table, ["path", "directed", "renumber"])
-    options = dict(table)
-    return read_edge_list(folder / Path(options.pop("path")).expanduser(), **options)
+    flags = {key: value for key, value in graph.items() if key not in ("path", "columns")}
+    checks.some_of("option", flags, ["columns", "comments", "directed", "header", "renumber"])
+    for key in (key for key, value in flags.items() if not isinstance(value, bool)):
+        raise TypeError(f"{key} must be true or false, not {flags[key]!r}")
+    return read_graph(**{**graph, "path": folder / Path(graph["path"]).expanduser()})

@@ -150,7 +150,7 @@ class Point:
     def roster(self, seed: int, founders: Sequence[Member], game: Any = None) -> Roster:
         """An empty roster, whose exchange is ready for everyone who will take part."""
         roster = Roster([], self.make_exchange and self.make_exchange(), game=game, seed=seed)
-        roster.exchange.found(founders, len(self.recipes), seed, None)
+        roster.exchange.found(founders, len(self.recipes), seed, self.recipes[0].envs[0].players)
         return roster
 
     def build(self, run: int | None) -> Cast:

@@ -48,6 +48,8 @@ def update_group(header: dict[str, Any], arrays: dict[str, Any]) -> None:
     group, (name, arguments) = arrays["group"], header.get("exchange", (None, {}))
     if "graph" in arguments or "network" in arguments:
         del group["topology"]
+    if "network" in arguments:
+        arguments["network"][3:] = None, None  # It had no direction or weight.
     if name == "record":
         arrays["seats"].pop("heard_record", None)
     if name == "hierarchy":
@@ -62,7 +64,7 @@ def update_group(header: dict[str, Any], arrays: dict[str, Any]) -> None:
         arguments["newcomers"] = 0
     if isinstance(arguments.get("graph"), list):  # A matrix.
         matrix = arguments.pop("graph")
-        arguments["network"] = list(range(len(matrix))), "graph", "spare rows", False
+        arguments["network"] = list(range(len(matrix))), "graph", "spare rows", None, None
         arrays["exchange/links"] = np.argwhere(matrix)
 
 

@@ -52,8 +52,8 @@ class Group(Trainable):
         self._turns = Turns(self._roster)
         if not agents:
             raise ValueError("A group needs at least one member")
-        founders, named = list(map(as_member, agents)), isinstance(members, Mapping)
-        self._roster.exchange.found(founders, len(founders), seed, names if named else None)
+        founders = list(map(as_member, agents))
+        self._roster.exchange.found(founders, len(founders), seed, names)
         self._roster.admit(founders, names)
         if env is not None:
             check_players(self._roster, env)

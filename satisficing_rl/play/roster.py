@@ -57,9 +57,17 @@ class Roster:
 
     @property
     def meetings(self) -> Meetings:
-        if "meetings" not in self.kept:
+        if self.kept.get("wiring", self) is not (wiring := self.wiring):
+            if self.topology:  # Another group may have rewired the same exchange.
+                self.topology.check_seat(self.seats["seat"][-1])
             self.kept["meetings"] = Meetings(self.exchange, self.members, self.state, self.seats)
+            self.kept["wiring"] = wiring
         return self.kept["meetings"]
+
+    @property
+    def wiring(self) -> Any:
+        """Is another object once the group has been rewired."""
+        return self.topology and self.topology.given
 
     @property
     def bodies(self) -> int:
@@ -180,6 +188,8 @@ class Roster:
     def _change(self, seats: Structs) -> None:
         self.members, self.seats = list(self.by_name.values()), seats
         self.kept = {}
+        if self.topology and self.members:
+            self.topology.present = self.state, seats, list(self.by_name)
 
     def _regroup(self) -> None:
         if (call := self.exchange.rule.regroup) is not nothing_to_share:

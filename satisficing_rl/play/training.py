@@ -133,7 +133,7 @@ def packed(roster: Roster, max_episode_steps: int | None, options: Any = None) -
     envs, exchange = [member.env for member in roster.members], roster.exchange
     tasks = tasks_if_compiled(roster, envs, max_episode_steps, options)
     key, batch = roster.kept.get("batch", (None, None))
-    if key != (key := (tasks, exchange.one_body, exchange.rule)):
+    if key != (key := (tasks, exchange.one_body, exchange.rule, roster.wiring)):
         exchange.admit(roster.members, roster.seats["seat"])  # Its settings may have changed.
         batch = InPlace(roster, phases_of(tasks, len(tasks))) if tasks else None
         roster.kept["batch"] = key, batch
@@ -198,7 +198,8 @@ class _OwnRun:
                 "change the group, and call learn again"
             )
         has_moved = self._envs != [each.env for each in self._members]
-        if has_moved or self._may_change or self._rule != self._roster.exchange.rule:
+        meets = self._roster.exchange.rule, self._roster.wiring
+        if has_moved or self._may_change or self._meets != meets:
             self._choose()
         # A batch is released if the callback has called learn too.
         if self.current is not before or getattr(before, "_out", self) is None:
@@ -211,7 +212,8 @@ class _OwnRun:
 
     def _choose(self) -> None:
         roster = self._roster
-        self._envs, self._rule = [each.env for each in self._members], roster.exchange.rule
+        self._envs = [each.env for each in self._members]
+        self._meets = roster.exchange.rule, roster.wiring
         self.current = runs = packed(roster, *self._settings) or stepped_run(
             roster, *self._settings
         )

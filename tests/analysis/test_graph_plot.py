@@ -38,6 +38,11 @@ def test_an_arrow_points_to_the_member_that_is_heard():
     assert len(nodes.get_offsets()) == 3
 
 
+def test_values_in_a_dict_go_to_the_nodes_of_their_names():
+    _, _, nodes, labels = drawn(nx.path_graph("abc"), {"c": 3, "a": 1, "b": 2})
+    assert (labels, nodes.get_array().tolist()) == (["c", "a", "b"], [3, 1, 2])
+
+
 @pytest.mark.parametrize(
     ("graph", "degrees"), [("complete", [3] * 4), ("ring", [2] * 4), ("star", [3, 1, 1, 1])]
 )

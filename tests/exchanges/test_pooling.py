@@ -6,6 +6,8 @@ import pytest
 from pytest import approx
 
 import satisficing_rl as srl
+from satisficing_rl.engine import Parameter, kernel
+from satisficing_rl.exchanges import sharing_rule
 
 KITE = nx.Graph([(0, 1), (0, 2), (0, 3), (1, 2), (4, 4)])
 RECORDS = [2, 8, 5, 1, 3]
@@ -117,3 +119,97 @@ def test_a_pool_may_be_changed_between_calls_to_learn(grc):
 def test_a_bad_pool_or_bias_is_named(options, message, grc):
     with pytest.raises(ValueError, match=message):
         srl.Group(grc(3), srl.ShareRecord(**options))
+
+
+class PlainMean(srl.Sharing):
+    uses_weights = True
+
+    def post(self, member):
+        return member.record
+
+    def hear(self, member, heard, weights):
+        member.aspiration = np.average(heard, weights=weights)
+
+
+@kernel
+def post_record(exchange, member, table, message):
+    message[0] = member.record
+
+
+@kernel
+def hear_mean(exchange, member, table, heard, weights):
+    total = 0.0
+    for at in range(len(heard)):
+        total += weights[at] * heard[at, 0]
+    member.aspiration = total / weights.sum()
+
+
+class CompiledMean(srl.Sharing):
+    uses_weights, rule = True, sharing_rule(post_record, hear_mean)
+    member_fields = {"record": -np.inf, "aspiration": 0.0}
+
+
+def share_mean(**options):
+    return srl.ShareRecord(pool="mean", **options)
+
+
+@pytest.mark.parametrize("kind", [share_mean, PlainMean, CompiledMean])
+def test_weighted_means_agree_with_numpy_as_members_leave(kind, grc, meet):
+    random = np.random.default_rng(0)
+    for trial in range(12):
+        matrix = random.random((7, 7)) * (random.random((7, 7)) < 0.5)
+        graph = nx.from_numpy_array(matrix, create_using=nx.DiGraph) if trial % 2 else matrix
+        group = srl.Group(grc(7), kind(graph=graph, weight="weight"))
+        group.remove("random")
+        weights, records = matrix[np.ix_(group.seats, group.seats)], random.random(6)
+        weights += np.diag(weights.diagonal() == 0)
+        assert meet(group, records.tolist()) == approx(weights @ records / weights.sum(axis=1))
+
+
+def test_repeated_edges_add_up_and_an_edge_that_is_listed_both_ways_counts_once(
+    grc, meet, tmp_path
+):
+    (tmp_path / "edges.csv").write_text("from,to,calls\n0,1,1\n0,1,2\n1,2,4\n2,1,4\n0,2,0\n")
+    group = srl.Group(grc(3), share_mean(graph=tmp_path / "edges.csv", weight="calls"))
+    assert meet(group, [0, 8, 3]) == approx([6, 2.5, 7])
+    assert [*group.exchange.graph.edges(data="calls")] == [(0, 1, 3), (1, 2, 4)]
+
+
+def test_weights_hold_in_the_engine_and_after_loading(grc, env, tmp_path):
+    club = nx.karate_club_graph()
+    group = srl.Group(grc(34), share_mean(graph=club, weight="weight"))
+    group.save(tmp_path / "group.npz")
+    loaded = srl.load(tmp_path / "group.npz", env)
+    assert repr(loaded) == repr(group)
+    returns, weights = loaded.learn(1).returns[:, 0], nx.to_numpy_array(club) + np.eye(34)
+    aspirations = [member.aspiration for member in loaded.members]
+    assert aspirations == approx(weights @ returns / weights.sum(axis=1))
+    with pytest.raises(ValueError, match='only with pool="mean"'):
+        loaded.exchange.pool = "median"
+
+
+@pytest.mark.parametrize(
+    ("kind", "graph", "message"),
+    [
+        (srl.ShareRecord, nx.Graph([(0, 1, {"w": 1})]), 'only with pool="mean"'),
+        (srl.ShareExperience, nx.Graph([(0, 1, {"w": 1})]), "means nothing to ShareExperience"),
+        (share_mean, "ring", "ring has no weights"),
+        (share_mean, nx.Graph([(0, 1, {"W": 1})]), "Unknown weight of graph 'w'"),
+        (share_mean, nx.Graph([(0, 1, {"w": 1}), (1, 2)]), r"edge \[1, 2\]"),
+        *((share_mean, nx.Graph([(0, 1, {"w": w})]), "from 0 up") for w in (-1, np.inf, "a")),
+        (share_mean, "u,v,w\n0,1,1\n1,0,2\n", "the same both ways"),
+    ],
+)
+def test_a_weight_that_cannot_be_used_is_refused(kind, graph, message, tmp_path):
+    if "\n" in str(graph):
+        (tmp_path / "edges.csv").write_text(graph)
+        graph = tmp_path / "edges.csv"
+    with pytest.raises(ValueError, match=message):
+        kind(graph=graph, weight="w")
+
+
+def test_an_exchange_may_have_its_own_parameter_named_weight():
+    class Blend(PlainMean):
+        weight = Parameter(0.5)
+
+    assert (Blend().weight, Blend(weight=0).weight) == (0.5, 0)
