@@ -11,10 +11,10 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from satisficing_rl.agents import archive
 from satisficing_rl.agents.base import BaseAgent, as_member, seed_from
 from satisficing_rl.engine.fields import Flag, Parameter
-from satisficing_rl.engine.rules import update_mean_return
 from satisficing_rl.engine.streams import checked_seed, next_words, seed_streams
 from satisficing_rl.envs.episodes import Transition, Watcher, play_alone
 from satisficing_rl.envs.reader import reset
+from satisficing_rl.members.calls import compiled_accounts
 from satisficing_rl.members.member import Member
 from satisficing_rl.satisfice.holder import Aspirer
 from satisficing_rl.satisfice.novelty import Novelty
@@ -109,7 +109,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
     """
 
     saved = ("_round", "_searches", "_credit", "_lowest", "_highest", "_is_trial_due")
-    saved += ("_is_replay_due",)
+    saved += ("_is_replay_due", "_length")
     patience = Parameter(10_000, BLOCKS, dtype=int)
     satisfied = Flag(lambda self: (best := self._list.best) and best.is_proven(self._goal))
     searching = Flag(lambda self: self.holds_record or not self._is_promising(self._list.best))
@@ -135,10 +135,11 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
                 f"Aspiring copies its learner, to keep the best policy and to start afresh, but "
                 f"this {type(learner).__name__} cannot be copied: {error}"
             ) from error
-        self._resets, self._list, self._round = self._main.resets, Shortlist(), self._new_round()
+        self._resets, self._spaces = self._main.resets, self._main.learner._spaces
+        self._list, self._round = Shortlist(), self._new_round()
         self._unreported: deque[tuple[float, int]] = deque()
         self._searches, self._credit, self._lowest, self._highest = 0, 0.0, math.inf, -math.inf
-        self._is_trial_due, self._is_replay_due = True, False
+        self._is_trial_due, self._is_replay_due, self._length = True, False, 0
 
     @property
     def learner(self) -> Any:
@@ -157,15 +158,15 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
 
     @env.setter
     def env(self, env: Any) -> None:
-        for member in (self._main, self._training, self._untrained):
-            member.learner.env = env
+        self._main.learner.env = env
+        self._training.learner.env = self._untrained.learner.env = self.env
         self._begin_again()
 
-    def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, **options: Any
-    ) -> tuple[Any, None]:
-        """The greedy action of `best`, for the environment's own observation or a batch."""
-        return self._policy.act_greedily(observation, options.get("mask")), None
+    def predict(self, observation: Any, *arguments: Any, **options: Any) -> Any:
+        """`best.predict`, greedy by default, after any `VecNormalize` that `best` learnt in."""
+        if normalize := getattr(self.best, "get_vec_normalize_env", lambda: None)():
+            observation = normalize.normalize_obs(observation)
+        return self.best.predict(observation, *arguments, **{"deterministic": True} | options)
 
     def abandon_episode(self) -> None:
         self._training.abandon_episode()
@@ -190,8 +191,8 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
             self._try(candidate, *turn)
         elif not self._unreported:
             self._train(*turn)
-        self._values["episode_return"], _ = played = self._unreported.popleft()
-        update_mean_return(self._values.view(np.recarray)[0])
+        played = self._unreported.popleft()
+        compiled_accounts(self._values.dtype)(self._values, played[0], True)
         self.record = self._list.proven and self._list.proven.record
         return played
 
@@ -206,18 +207,24 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
             self._is_trial_due, self._list.rival = False, Candidate(self._training)
             return self._list.rival
         # A policy that falls short is proven only once the learner has nothing better to offer.
-        return (
-            best if best and can_pay and self._round.idle_blocks and best.record is None else None
-        )
+        is_idle = self._round.idle_blocks > 0
+        return best if best and best.record is None and can_pay and is_idle else None
 
     def _try(self, candidate: Candidate, limit: int, options: Any, watchers: Any) -> None:
-        core, shortlist, before = self.env.unwrapped, self._list, self._list.best
-        learners, core.np_random = core.np_random, np.random.default_rng(self._next_seed())
-        start = reset(self.env, options)
-        earned, length = play_alone(self.env, start, limit, candidate.policy.act_greedily, watchers)
-        core.np_random = learners
+        env, shortlist, before = self.env, self._list, self._list.best
+        # A greedy policy may loop for ever, so a rival that far outlasts training is dropped.
+        cut = limit if candidate is before else self.patience // BLOCKS + 3 * self._length
+        learners = env.unwrapped.np_random
+        env.unwrapped.np_random = np.random.default_rng(self._next_seed())
+        candidate.policy.begin_greedy_episode(env)
+        act = candidate.policy.act_greedily
+        earned, length = play_alone(env, reset(env, options), min(limit, cut), act, watchers)
+        env.unwrapped.np_random = learners
         self._unreported.append((earned, length))
-        shortlist.judge(candidate, earned)
+        if length == cut < limit:
+            shortlist.rival = None
+        else:
+            shortlist.judge(candidate, earned)
         self._credit -= 0 if self._is_promising(candidate) else length
         is_kept = candidate in (shortlist.best, shortlist.rival)
         if candidate.policy is self._training:
@@ -244,7 +251,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
         self._unreported += [played, *member.take_backlog()]
         for earned, length in self._unreported:
             self._lowest, self._highest = min(self._lowest, earned), max(self._highest, earned)
-            self._credit += TRIAL_SHARE * length
+            self._credit, self._length = self._credit + TRIAL_SHARE * length, length
             now.steps, now.episodes = now.steps + length, now.episodes + 1
             now.total, now.peak = now.total + earned, max(now.peak, earned)
         if now.steps >= max(self.patience / BLOCKS, member.steps_per_update):
@@ -312,10 +319,8 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
         if shortlist.best and shortlist.best.record is not None:
             shortlist.proven = shortlist.best
         self._untrained, self._main = members["_untrained"], members["_main"]
-        self._training, shortlist.tested = (
-            members.get("_training", self._main),
-            arrays["tested"].item(),
-        )
+        self._training = members.get("_training", self._main)
+        shortlist.tested = arrays["tested"].item()
         archive.restore(self._values, arrays["values"], self)
         self.restore(arrays)
 
@@ -325,11 +330,12 @@ class AspiringMember(Member):
     steps_itself = True
 
     def act(self, *_: Any) -> NoReturn:
-        raise TypeError(
-            "Aspiring plays whole episodes, not act and observe. Call the group's learn"
-        )
+        raise TypeError("Aspiring has no act and observe. Call its learn, or its group's")
 
     observe = act  # type: ignore[assignment]
+
+    def begin_greedy_episode(self, env: Any) -> None:
+        self.learner._policy.begin_greedy_episode(env)
 
     def act_greedily(self, observation: Any, mask: Any) -> Any:
         return self.learner._policy.act_greedily(observation, mask)
@@ -345,10 +351,8 @@ class AspiringMember(Member):
 
     def offer(self, policy: Member) -> None:
         """Let another's policy compete with its best, on returns in its own environment."""
-        self.learner._list.rival, self.learner._credit = (
-            Candidate(policy),
-            max(self.learner._credit, 1.0),
-        )
+        self.learner._list.rival = Candidate(policy)
+        self.learner._credit = max(self.learner._credit, 1.0)
 
     def number(self, name: str, default: float = np.nan) -> float:
         is_flag = isinstance(self.fields.get(name), Flag)

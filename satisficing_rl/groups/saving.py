@@ -8,6 +8,7 @@ import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.agents import AGENTS, archive
+from satisficing_rl.agents.aspiring import Aspiring
 from satisficing_rl.engine.fields import copy_fields
 from satisficing_rl.envs.reader import as_env, is_game
 from satisficing_rl.exchanges.base import EXCHANGES, Exchange
@@ -58,10 +59,12 @@ def read(path: str | os.PathLike[str], env: Any) -> Any:
 
 
 def _agent(kind: str, env: Any, player: Any, arrays: dict[str, Any], version: int) -> Any:
-    make: Any = AGENTS[checks.one_of("agent (import the module that defines it)", kind, AGENTS)]
+    own = str(kind).removeprefix("aspiring-")
+    make: Any = AGENTS[checks.one_of("agent (import the module that defines it)", own, AGENTS)]
     agent = make.__new__(make)
     agent._saved_keys = arrays["keys"].tolist() if "keys" in arrays else None
     agent.__init__(env, **{"player": player} if player is not None and is_game(env) else {})
+    agent = agent if own == kind else Aspiring(agent)
     earlier_formats.update_agent(version, agent, arrays)
     agent._resets.restore(arrays)
     agent._restore(arrays)

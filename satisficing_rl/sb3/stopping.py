@@ -7,7 +7,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from satisficing_rl import checks
 from satisficing_rl.envs.episodes import play_alone
-from satisficing_rl.envs.reader import stepped_limit
+from satisficing_rl.envs.reader import check_ended, stepped_limit
 from satisficing_rl.members.plain import PlainAgent
 from satisficing_rl.satisfice.shortlist import SCREENING, Candidate, Shortlist
 from satisficing_rl.sb3.member import frozen
@@ -53,7 +53,10 @@ class StopWhenSatisfied(BaseCallback):
         shortlist.rival = tried = Candidate(None)
         self.satisfied, limit = False, stepped_limit(env, None)
         while tried is shortlist.rival or (tried.is_promising(aspiration) and not self.satisfied):
-            shortlist.judge(tried, play_alone(env, env.reset(), limit, member.act_greedily, ())[0])
+            member.begin_greedy_episode(env)
+            earned, length = play_alone(env, env.reset(), limit, member.act_greedily, ())
+            check_ended(length, limit)
+            shortlist.judge(tried, earned)
             self.satisfied = tried.is_proven(aspiration)
         if self.satisfied or tried is shortlist.best:
             shortlist.best, tried.policy = tried, frozen(self.model)

@@ -131,3 +131,33 @@ def test_a_learner_that_will_not_do_is_refused_before_training(tmp_path):
         srl.Aspiring(PlainQ(corridor()), np.nan)
     with pytest.raises(TypeError, match=r"PlainQ cannot be saved.*`best`"):
         srl.Aspiring(PlainQ(corridor()), 1).save(tmp_path / "agent.npz")
+
+
+@pytest.mark.parametrize("episodes", [0, 150, 1500])
+def test_a_saved_agent_goes_on_as_if_it_had_never_stopped(episodes, tmp_path):
+    def make():
+        return Arms(lambda random: random.normal(1), lambda random: random.normal(2))
+
+    agent = srl.Aspiring(q_learning(make()), 1.5, patience=500)
+    agent.learn(episodes)
+    agent.save(tmp_path / "agent.npz")
+    loaded = srl.load(tmp_path / "agent.npz", make())
+    assert (loaded.learn(100).returns == agent.learn(100).returns).all()
+    assert (loaded.record, loaded.satisfied) == (agent.record, agent.satisfied)
+
+
+def test_a_group_that_is_saved_in_a_search_goes_on_with_it(tmp_path):
+    group = srl.Group([srl.Aspiring(learner := q_learning(corridor()), 8.9, patience=100)])
+    group.learn(steps=5000, callback=lambda _: group.members[0].learner is learner)
+    group.save(tmp_path / "group.npz")
+    (agent,) = srl.load(tmp_path / "group.npz", corridor()).members
+    assert srl.evaluate(agent, episodes=1) == 5
+    agent.patience = 500
+    agent.learn(steps=20_000, until_satisfied=True)
+    assert agent.record == 9
+
+
+def test_a_greedy_policy_that_loops_for_ever_does_not_end_learning():
+    agent = srl.Aspiring(q_learning("CliffWalking-v1"), -13, patience=2000)
+    agent.learn(steps=50_000, until_satisfied=True)
+    assert agent.record == -13
