@@ -1,7 +1,8 @@
 """The numbers that every learner has, and the one protocol by which the library plays it."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
@@ -9,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from satisficing_rl.engine.fields import Declared, Parameter, Variable
-from satisficing_rl.engine.streams import next_words
+from satisficing_rl.engine.streams import next_words, seed_streams
 from satisficing_rl.envs.episodes import Transition, Watcher, play_alone
 from satisficing_rl.envs.reader import (
     checked_reward,
@@ -212,6 +213,21 @@ class Member:
         compiled_accounts(self.values.dtype)(self.values, reward, True)
         if record not in (e_g, -np.inf):  # Its rule keeps a record of its own.
             self.values["record"] = record
+
+    def take_backlog(self) -> list[tuple[float, int]]:
+        """The episodes that it has played in other copies of its environment, and not yet given."""
+        return []
+
+    def frozen(self) -> "Member":
+        """A copy in the same environment, which later learning leaves as it is."""
+        shared = {id(each): each for each in (self.env, self.env.unwrapped, self.resets)}
+        return deepcopy(self.learner, shared)._as_member()
+
+    def afresh(self, seed: int, pay: Callable[..., Any]) -> "Member":
+        """A copy with new random numbers. One that steps itself is to learn from `pay`."""
+        twin = self.frozen()
+        seed_streams(twin.values, seed)
+        return twin
 
     def abandon_episode(self) -> None:
         self.learner.abandon_episode()

@@ -78,7 +78,8 @@ class PlainMember(Member):
 
     @cached_property
     def _predict_takes(self) -> set[str]:
-        return set(inspect.signature(self.agent.predict).parameters)
+        # The first is the observation, although it may be named `state`.
+        return set([*inspect.signature(self.agent.predict).parameters][1:])
 
     def has_number(self, name: str) -> bool:
         value = getattr(self.agent, name, "")

@@ -38,8 +38,11 @@ class Policy:
 
     def act(self, observation: Any, mask: Any) -> Any:
         if self._outer is not self:
-            self._seen = concatenate(self._space, [observation], create_empty_array(self._space))
-            observation = self._outer.reset() if self._is_start else self._outer.step_wait()[0]
+            # The wrappers keep a row for each of the model's copies, so all are shown the same.
+            rows = create_empty_array(self._space, self._copies)
+            self._seen = concatenate(self._space, [observation] * self._copies, rows)
+            rows = self._outer.reset() if self._is_start else self._outer.step_wait()[0]
+            observation = {k: rows[k][:1] for k in rows} if isinstance(rows, dict) else rows[:1]
         known = {"state": self._state, "episode_start": np.array([self._is_start])}
         if mask is not None:
             known |= {"mask": mask, "action_mask": mask, "action_masks": joined(mask)}
@@ -47,7 +50,7 @@ class Policy:
         action, self._state = self._predict(observation, deterministic=True, **given)
         self._is_start = False
         if self._outer is not self:
-            self._outer.step_async(action)
+            self._outer.step_async(np.repeat(action, self._copies, axis=0))
             action = self._action
         return action.item() if getattr(action, "ndim", None) == 0 else action
 
@@ -58,11 +61,12 @@ class Policy:
         self._action = actions[0]
 
     def step_wait(self) -> tuple[Any, ...]:
-        return self._seen, np.zeros(1, np.float32), np.zeros(1, bool), [{}]
+        none = np.zeros(self._copies, np.float32)
+        return self._seen, none, none > 0, [{}] * self._copies
 
     def _wrap(self, wrapper: Any) -> None:
         if self._outer is self:
-            self._space = wrapper.venv.observation_space
+            self._space, self._copies = wrapper.venv.observation_space, wrapper.num_envs
         stand_ins = {id(wrapper.venv): self._outer, id(wrapper.class_attributes): {}}
         self._outer = object.__new__(type(wrapper))
         # As `VecNormalize` has it, no statistic is to move.
