@@ -20,6 +20,8 @@ are for newcomers; labels; or only the labels at the ends of edges, which omit i
 
 def identity(name: Any) -> int | str:
     """What makes two names the same one: 3, 3.0 and "3" are all the node 3."""
+    if type(name) is int:  # The usual case, and much the quickest.
+        return name
     if (text := normalize("NFC", str(name))).removeprefix("-").isdecimal():
         return int(text)
     return int(float(text)) if NUMBER.fullmatch(text) and float(text).is_integer() else text
@@ -92,7 +94,7 @@ class Network:
             seats = range(len(self.nodes))
         counted = [] if (are_rows := "rows" in self.kind) else self._counted(len(seats))
         order = counted or list(self.nodes)
-        if not any(str(node).startswith("agent_") for node in order):
+        if not any(isinstance(node, str) and node.startswith("agent_") for node in order):
             names = {seat: name for seat, name in names.items() if name != f"agent_{seat}"}
         are_words = all(isinstance(identity(name), str) for name in names.values())
         # Rows name nobody, and nodes that only count the members do not name them in words.
