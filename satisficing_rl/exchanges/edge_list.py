@@ -41,8 +41,8 @@ def read_graph(path: Path, directed: Any = None, renumber: bool = False, **layou
 
 def _parse(text: str, suffix: str, layout: dict[str, Any]) -> Network:
     if suffix == ".mtx":
-        network = Network.from_matrix(mmread(io.StringIO(text)))
-        return replace(network, kind="labels", directed=network.is_directed or None)
+        network = replace(Network.from_matrix(mmread(io.StringIO(text))), weight="weight")
+        return replace(network, kind="labels", directed=network.is_directed or None, weight=None)
     if suffix == ".gml":
         found = (it for it in ("label", "name") if re.search(rf"node\s*\[[^]]*\s{it}\s", text))
         graph = nx.parse_gml(text.encode("ascii", "xmlcharrefreplace").decode(), next(found, "id"))
@@ -119,7 +119,8 @@ def _header(table: Any, lines: list[str], columns: Any, header: Any) -> tuple[in
             return start, [""] * (missing == 1 and lines[start].startswith('"')) + cells
         if not missing:
             break  # Only a title may stand above a header.
-    return 0, []
+    above = re.findall(r"[^\s#%,;|]+", lines[table.index[0] - 1]) if rows and table.index[0] else []
+    return 0, above if _ends(above, columns) and len(above) == len(rows[0]) else []  # A comment
 
 
 def _ends(names: list[str], columns: Any) -> list[int]:
@@ -136,7 +137,8 @@ def _refuse_doubt(table: pd.DataFrame, mark: str | None) -> None:
     first, later = table.iloc[0].tolist(), {*table.iloc[1:, :2].to_numpy().ravel()}
     is_pandas = mark and first == [*map(str, table)] and "0" in later
     is_apart = later and later.isdisjoint(first[:2]) and not NUMBER.fullmatch(table.iat[-1, 0])
-    if is_pandas or is_apart:
+    are_sizes = len(later) > 2 and first == [str(len(later)), str(len(table) - 1)]
+    if is_pandas or is_apart or are_sizes:
         raise ValueError(f"line {table.index[0] + 1}, {first}, may be a header or an edge. {_ASK}")
     top = table[:100].to_numpy().T[:3]
     looks = [(all(map(str.isdecimal, it)), all(map(NUMBER.fullmatch, it))) for it in top]

@@ -69,10 +69,10 @@ class Network:
             for node in (node for node in nodes if identity(node) not in matrix):
                 raise ValueError(f"graph has a row {node!r}, but no column of that name")
             matrix = matrix[[*map(identity, nodes)]]
-        *ends, entries = find(matrix if issparse(matrix) else np.asarray(matrix, float))
+        *ends, entries = find(matrix.astype(float) if issparse(matrix) else np.array(matrix, float))
         for at in np.flatnonzero(~(entries > 0))[:1]:
             raise ValueError(f"graph{[nodes[end[at]] for end in ends]} is {entries[at]}: no link")
-        return cls(nodes, np.column_stack(ends), "graph", kind, None, {"weight": 1.0 * entries})
+        return cls(nodes, np.column_stack(ends), "graph", kind, None, {"weight": entries})
 
     @cached_property
     def hears(self) -> Any:

@@ -284,7 +284,7 @@ def as_graph(graph: Any, folder: Path = Path()) -> str | Generator | Network:
     if hasattr(graph, "is_directed"):
         return Network.from_networkx(graph)
     if hasattr(graph, "tocoo") or not isinstance(graph, Mapping):  # A dok_array is a dict.
-        return Network.from_matrix(graph)
+        return Network.from_matrix(graph.to_pandas() if hasattr(graph, "to_pandas") else graph)
     if "generator" in graph:
         return Generator(graph)
     if "path" not in graph:

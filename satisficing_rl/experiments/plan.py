@@ -87,7 +87,7 @@ def _with_graphs_read(given: Settings) -> Settings:
     """Turn networkx graphs and sparse or labelled matrices into networks, to describe them."""
 
     def read(key: str, value: Any) -> Any:
-        is_object = type(value).__module__.startswith(("networkx.", "scipy.", "pandas"))
+        is_object = type(value).__module__.startswith(("networkx.", "scipy.", "pandas", "xarray"))
         with located(key):
             return as_graph(value) if is_object and key.rpartition(".")[2] == "graph" else value
 

@@ -51,6 +51,7 @@ def file(tmp_path):
         '"V1" "V2"\n"1" 2 3\n"2" 3 4\n"3" 1 2\n',
         '"from" "to"\n"1" "A, a" "B, b"\n"2" "B, b" "NA"\n"3" "NA" "#d"\n',
         'sep=,\nfrom,to\n"Lee, Ann", Bob\nBob,Céline\nCe\u0301line,7\n',
+        "# time target source\n1 1 0\n1 2 1\n2 3 2\n",
         "s,t\nt,u\nu,v\n",
         "#names\nann,bob\nbob,cy\n# cy,ann\ncy,7\n",
     ],
@@ -121,6 +122,11 @@ def test_a_file_that_declares_its_direction_is_obeyed(text, is_directed, file):
         links(path, 2, directed=not is_directed)
 
 
+def test_a_matrix_whose_weights_differ_on_the_way_back_is_directed(tmp_path):
+    scipy.io.mmwrite(tmp_path / "g.mtx", np.array([[0, 2], [3, 0]]))
+    assert hears(tmp_path / "g.mtx", 2, "weight").tolist() == [[0, 2], [3, 0]]
+
+
 def test_edges_go_both_ways_by_default(file):
     assert links(file("from,to,type\n0,1,friend"), 2) == [(0, 1), (1, 0)]
 
@@ -144,6 +150,7 @@ def test_numbers_that_are_only_labels_go_by_name_or_else_in_rising_order(file):
         ("0,1\n2,3\n0,1\n1,2\n", "may be a header", {"header": True}),
         ("0\t1\t2\n1\t0\t5\n2\t1\t5\n3\t2\t1\n", "may be a header", {"columns": [1, 0]}),
         ("0,1\n1,2\n2,3\n0,0\n", "may be a header", {"header": False}),
+        ("4 3\n1 2\n2 3\n3 4\n", "may be a header", {"header": True}),
         ("name,friend\na,b\nb,c\nc,d\n", "may be a header", {"header": True}),
         ("u,v\nv,w\nw,x\n", "unlike any heading", {"header": False}),
         ("0,2,3\n1,0,1\n2,1,2\n", "number the rows", {"header": False, "columns": [1, 2]}),

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pettingzoo
 import pytest
+import xarray as xr
 from gymnasium.spaces import Discrete
 from scipy import sparse
 
@@ -190,7 +191,9 @@ def test_each_run_of_an_experiment_draws_its_own_graph_with_room_for_newcomers()
 
 
 @pytest.mark.parametrize("names", [["3", "1", "2"], [3.0, 1, np.int64(2)]])
-@pytest.mark.parametrize("form", [nx.Graph, nx.to_pandas_adjacency])
+@pytest.mark.parametrize(
+    "form", [nx.Graph, nx.to_pandas_adjacency, lambda g: xr.DataArray(nx.to_pandas_adjacency(g))]
+)
 @pytest.mark.parametrize("label", [int, str])
 def test_a_number_is_the_same_name_however_it_is_written(names, form, label, grc, meet):
     graph = form(nx.path_graph(map(label, [1, 3, 2])))
@@ -204,7 +207,7 @@ def test_order_seats_members_where_the_graph_has_no_names(grc, meet):
     group.add(*grc(1), name=9)
     group.exchange.graph = group.exchange.graph.copy()
     assert meet(group, [0, 5, 7, 1]) == [7, 5, 7, 1]
-    group = srl.Group(grc([*"cab"]), srl.ShareRecord(graph=nx.star_graph(2), newcomers=0))
+    group = srl.Group(grc([*"cab"]), srl.ShareRecord(graph=nx.star_graph(2)))
     assert meet(group, [0, 5, 7]) == [7, 5, 7]
 
 
@@ -229,6 +232,7 @@ class Game(pettingzoo.ParallelEnv):
         return dict.fromkeys(actions, 0), rewards, ended, ended, {name: {} for name in actions}
 
 
+@pytest.mark.slow
 def test_a_games_players_take_their_nodes_in_a_group_and_in_an_experiment():
     graph, game = nx.Graph([("left", "hub", {"w": 4}), ("hub", "right", {"w": 0.5})]), Game()
     members = [srl.GRC(game, gamma_g=0) for _ in range(3)]
