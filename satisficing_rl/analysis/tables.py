@@ -24,7 +24,14 @@ Source = tuple[xr.Dataset, str]
 
 _LAST_DIMS = ("run", "member", "processor", "episode", "step", "evaluation", "state", "action")
 _ROWS_AT_ONCE = 200_000
-_STORED_FILES = ("*.nc", "*.npz", "experiment.json", ".lock", "report.html")
+_STORED_FILES = (
+    "*.nc",
+    "*.npz",
+    "experiment.json",
+    "experiment.inputs.json",
+    ".lock",
+    "report.html",
+)
 
 
 def dataframe(sources: Mapping[str, Source], variables: Sequence[str] | None) -> pd.DataFrame:

@@ -34,6 +34,7 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
     dry_run: bool = False,
+    ignore_edits: bool = False,
     imports: Imports = (),
 ) -> None:
     """Run an experiment file, or continue one that was stopped.
@@ -44,6 +45,7 @@ def run(
         workers: How many cores to use. The default is all of them.
         scheduler: The address of a Dask scheduler to compute on.
         dry_run: Only check the file, and print its conditions and the memory and disk they need.
+        ignore_edits: Reuse the stored runs although code, files or packages have changed.
         imports: A module or .py file that registers your own agents, exchanges or environments.
     """
     _import(imports)
@@ -52,9 +54,16 @@ def run(
 
     out = out or Path("results", file.stem)
     if dry_run:
-        overview.print_plan(file, out, workers)
+        overview.print_plan(file, out, workers, ignore_edits)
         return
-    results = runner.run(file, out=out, workers=workers, scheduler=scheduler, progress=True)
+    results = runner.run(
+        file,
+        out=out,
+        workers=workers,
+        scheduler=scheduler,
+        progress=True,
+        ignore_edits=ignore_edits,
+    )
     overview.print_scores(results, out)
 
 

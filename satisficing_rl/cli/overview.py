@@ -3,7 +3,7 @@
 import inspect
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +20,20 @@ from satisficing_rl.analysis.summaries import EVALUATIONS
 from satisficing_rl.envs import ENVIRONMENTS
 from satisficing_rl.experiments import capacity, registry
 from satisficing_rl.experiments.capacity import free_disk, free_memory
-from satisficing_rl.experiments.identity import installation
-from satisficing_rl.experiments.plan import Condition, plan
+from satisficing_rl.experiments.plan import Condition, lay_out
+from satisficing_rl.experiments.runner import Inputs
+from satisficing_rl.experiments.spec import read_experiment
 from satisficing_rl.experiments.variables import GUESSED_EPISODE_STEPS
 from satisficing_rl.store.folder import Store
 
 _MOST_POINTS_SHOWN = 12
 
 
-def print_plan(file: Path, out: Path, workers: int | None) -> None:
+def print_plan(file: Path, out: Path, workers: int | None, ignore_edits: bool) -> None:
     """Print the conditions and their needs, then raise any error that a real run would."""
-    conditions = plan(file)
+    with ExitStack() as stack:
+        given, _ = read_experiment(file)
+        inputs, conditions = Inputs(given, file, out, stack), lay_out(given, file)
     console = _console()
     for condition in conditions:
         console.print(condition.name, style="bold")
@@ -46,7 +49,8 @@ def print_plan(file: Path, out: Path, workers: int | None) -> None:
     if any(condition.settings["steps"] for condition in conditions):
         console.print(f"Sizes under a budget of steps suppose {GUESSED_EPISODE_STEPS} an episode.")
     console.print(f"Disk: {decimal(disk)}, of {decimal(free_disk(out))} free")
-    capacity.check_folder(Store(out, conditions, installation()), conditions)
+    capacity.check_folder(folder := Store(out, conditions), conditions)
+    inputs.check(folder, ignore_edits)
 
 
 def print_scores(results: Results, out: Path) -> None:

@@ -15,7 +15,7 @@ import pandas as pd
 from gymnasium.spaces import Box
 from matplotlib.ticker import NullFormatter
 
-from satisficing_rl import __version__, checks, sb3
+from satisficing_rl import checks, sb3
 from satisficing_rl.agents.tabular import Agent
 from satisficing_rl.analysis import curves, scores, statistics, style
 from satisficing_rl.analysis.entries import Entry, entries
@@ -25,8 +25,7 @@ from satisficing_rl.engine import Table
 from satisficing_rl.envs.binning import bin_settings, bins_that_fit
 from satisficing_rl.envs.solver import best_return
 from satisficing_rl.experiments import identity, registry, runner
-from satisficing_rl.experiments.plan import plan
-from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, located
+from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, digest, located
 from satisficing_rl.files import atomic_write
 
 MAX_TOTAL_STEPS = 200_000_000
@@ -118,10 +117,9 @@ def compare(
     experiment = comparison(env_id, **terms)
     stem, target = Path(out, re.sub(r"[^\w-]", "-", experiment["env"])), experiment["aspiration"]
     # Another comparison on this environment gets another folder.
-    marks = __version__, experiment["runs"], [each.fingerprint for each in plan(experiment)]
-    folder = stem / identity.digest(marks)[:8]
-    results = runner.run(
-        experiment, out=folder, workers=workers, scheduler=scheduler, progress=True
+    usual = stem / digest(experiment)[:8]
+    folder, results = runner.run_in_free_folder(
+        experiment, usual, workers=workers, scheduler=scheduler
     )
     found = entries(results)
     scored = pd.concat([_scores(each, target) for each in found], ignore_index=True)

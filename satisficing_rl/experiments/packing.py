@@ -15,7 +15,7 @@ import gymnasium as gym
 import pettingzoo
 
 from satisficing_rl.engine.compiler import is_users_kernel
-from satisficing_rl.experiments import registry
+from satisficing_rl.experiments import identity, registry
 from satisficing_rl.experiments.point import CACHED_SAMPLES, Point
 from satisficing_rl.experiments.runs import Chunk, Outcome
 
@@ -34,8 +34,7 @@ class Packer:
         self._kernel, self._specs = cache(_packed_kernel), cache(self._packed_specs)
 
     def pack(self, chunk: Chunk) -> Callable[[], Outcome]:
-        specs = self._specs() if chunk.point.has_users_code else ()
-        packed = self._point(chunk.point)
+        packed, specs = self._point(chunk.point), self._specs()
         return partial(_compute, packed, chunk.runs, chunk.threads, specs, _THIS_PROCESS)
 
     def _packed_point(self, point: Point) -> bytes:
@@ -73,9 +72,11 @@ class Packer:
 
 
 def _compute(point: bytes, runs: range, threads: int, specs: Any, sender: Any) -> Outcome:
-    if specs and sender != _THIS_PROCESS:
+    if sender != _THIS_PROCESS:
         _register(specs)
-    return Chunk(_unpacked_point(point), runs, threads).compute()
+    chunk = Chunk(_unpacked_point(point), runs, threads)
+    with identity.opened_files() as opened:
+        return chunk.compute()._replace(opened=opened)
 
 
 def _packed_kernel(kernel: Any) -> tuple[bytes, Any]:

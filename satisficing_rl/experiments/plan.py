@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,15 @@ from satisficing_rl import checks
 from satisficing_rl.analysis.summaries import EXTRA_SCORES, SCORES
 from satisficing_rl.exchanges.topology import as_graph
 from satisficing_rl.experiments import registry
-from satisficing_rl.experiments.identity import digest, plain
 from satisficing_rl.experiments.point import Point
 from satisficing_rl.experiments.spec import (
     Settings,
     Source,
     checked_condition,
+    digest,
     key_path,
     located,
+    plain,
     read_experiment,
 )
 from satisficing_rl.experiments.variables import Layout, planned_episodes
@@ -54,7 +56,10 @@ class Condition(Description):
 
 def plan(source: Source) -> list[Condition]:
     """Lay out every condition, or raise a ValueError that names the first mistake."""
-    given, file = read_experiment(source)
+    return lay_out(*read_experiment(source))
+
+
+def lay_out(given: dict[str, Settings], file: Path | None) -> list[Condition]:
     worlds = Worlds(file)
     conditions = [_condition(*each, worlds) for each in given.items()]
     _check_record(given, conditions)

@@ -13,10 +13,9 @@ import numpy as np
 from satisficing_rl import __version__
 from satisficing_rl.analysis.summaries import Scoring
 from satisficing_rl.envs.reader import spaces_of
-from satisficing_rl.experiments import registry, variables
-from satisficing_rl.experiments.identity import digest, holds_code
+from satisficing_rl.experiments import variables
 from satisficing_rl.experiments.recipes import check_schedule, exchange_maker, read_members
-from satisficing_rl.experiments.spec import Settings, located
+from satisficing_rl.experiments.spec import Settings, digest, located
 from satisficing_rl.experiments.variables import Layout
 from satisficing_rl.experiments.worlds import Worlds
 from satisficing_rl.members.member import Member
@@ -49,7 +48,6 @@ class Point:
         recipes: One for each member who ever takes part: the `founders`, then the newcomers.
         layout: The variables that one run gives.
         state_bytes: The memory that the members of one run take.
-        has_users_code: Whether any code runs in it that a fingerprint cannot vouch for.
     """
 
     def __init__(
@@ -72,16 +70,9 @@ class Point:
         self.comes_and_goes = len(self.moves) < len(self.events)
 
         kinds = dict.fromkeys(self.recipes)
-        envs = {env for recipe in kinds for env in recipe.envs}
         parts = [(each.agent, each.params, [env.digest for env in each.envs]) for each in kinds]
-        self.fingerprint = digest([self.make_exchange, parts, settings.callback])
-        self.is_drawn = any(env.drawn_for for env in envs)
-        classes = getattr(self.make_exchange, "func", None), *(each.agent for each in kinds)
-        self.has_users_code = (
-            holds_code(settings.as_table())
-            or any(env.is_foreign for env in envs)
-            or not all(registry.is_from(each, "satisficing_rl") for each in filter(None, classes))
-        )
+        self.fingerprint = digest([self.make_exchange, parts])
+        self.is_drawn = any(env.drawn_for for recipe in kinds for env in recipe.envs)
         with located(self.where):
             self.controls = Controls(
                 **{

@@ -28,11 +28,12 @@ BATCH_BYTES = 2**21
 
 
 class Outcome(NamedTuple):
-    """A chunk's arrays, how long they took, and the packages of the worker that made them."""
+    """A chunk's arrays, how long they took, the worker's packages, and the files it opened."""
 
     arrays: Arrays
     seconds: float
     versions: Versions
+    opened: dict[str, bool]
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,14 @@ class Chunk:
             )
         else:
             arrays = record(self.runs)
-        return Outcome(arrays, time.perf_counter() - began, identity.versions())
+        return Outcome(arrays, time.perf_counter() - began, identity.versions(), {})
 
     def _record(self, runs: range, stop: threading.Event | None) -> Arrays:
         point, size = self.point, _runs_at_once(self.point)
         play = partial(_play, point, stop=stop, threads=self.threads)
-        may_draw = point.compiled and point.has_users_code
-        before = may_draw and global_random.compiled_position()
+        before = point.compiled and global_random.compiled_position()
         parts = [play(runs[at : at + size]) for at in range(0, len(runs), size)]
-        if may_draw and global_random.compiled_position() != before:
+        if point.compiled and global_random.compiled_position() != before:
             parts = []  # A kernel drew from `np.random`, which runs played together would share.
             for run in runs:
                 seed = np.random.default_rng([point.seed, run]).integers(2**31)

@@ -1,10 +1,15 @@
-"""The keys of an experiment, and reading them from a dict or a TOML file."""
+"""The keys of an experiment, reading them from a dict or a file, and describing their values."""
 
+import hashlib
+import json
 import os
+import re
 import tomllib
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,6 +17,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
 
 from satisficing_rl import checks
+from satisficing_rl.envs.world import World
 
 MAX_GROUP_SIZE = 1_000_000
 _LARGEST = 2**63 - 1  # NetCDF's largest integer
@@ -164,6 +170,42 @@ def located(where: str) -> Iterator[None]:
         raise ValueError(f"{where}: {error}") from error
     except Exception as error:
         raise ValueError(f"{where}: {type(error).__name__}: {error}") from error
+
+
+def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """Describe a setting with JSON's types alone, in the same way in every process."""
+    if id(value) in within:
+        return "..."
+    describe = partial(plain, within=(*within, id(value)))
+    if isinstance(value, np.ndarray | np.generic):
+        return describe(value.tolist())
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {str(key): describe(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [describe(each) for each in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(describe, value), key=str)
+    if isinstance(value, partial):
+        return describe([value.func, *value.args, value.keywords])
+    if hasattr(value, "__qualname__"):
+        module = str(getattr(value, "__module__", None)).replace("__mp_main__", "__main__")
+        return f"{module}.{value.__qualname__}"
+    if isinstance(value, World):
+        hashed = hashlib.sha256(b"".join(getattr(value, each.name) for each in fields(value)))
+        return f"World {hashed.hexdigest()[:16]}"
+    if type(value).__repr__ is object.__repr__:  # which holds an address
+        return describe([type(value), getattr(value, "__dict__", {})])
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
+def digest(value: Any) -> str:
+    """A short hash of a setting, in which 1 and 1.0 are the same."""
+    text = re.sub(r"\.0(?=[],}])", "", json.dumps([plain(value)], sort_keys=True))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _read_toml(file: Path) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -15,8 +14,7 @@ from satisficing_rl import global_random
 from satisficing_rl.envs import binning, catalog, maps, solver
 from satisficing_rl.envs.reader import is_game, spaces_of, table_of
 from satisficing_rl.experiments import registry
-from satisficing_rl.experiments.identity import digest, world_digest
-from satisficing_rl.experiments.spec import Settings
+from satisficing_rl.experiments.spec import Settings, digest
 
 _MAKE_OPTIONS = ("max_episode_steps", "disable_env_checker")
 _SEED = "world_seed"
@@ -32,7 +30,7 @@ class EnvRecipe:
         is_foreign: Whether code from outside this library and Gymnasium makes or runs it.
     """
 
-    factory: Callable[..., Any]
+    factory: partial[Any]
     step_limit: int | None
     is_foreign: bool
     drawn_for: str | None = None
@@ -91,7 +89,7 @@ class Worlds:
         if key not in self._known:
             recipe = self._recipe(env, dict(arguments), limit)
             recipe.action_bins = levels
-            _examine(recipe, env, arguments, bins)
+            _examine(recipe, bins)
             self._known[key] = recipe, (env, arguments, bins)
         return self._known[key][0]
 
@@ -130,7 +128,7 @@ class Worlds:
         return in_file | given | {"path": None}
 
 
-def _examine(recipe: EnvRecipe, env: Any, arguments: dict[str, Any], bins: Any) -> None:
+def _examine(recipe: EnvRecipe, bins: Any) -> None:
     """Make the environment, and fill in what only that can tell."""
     with global_random.seeded(0):
         before = global_random.position()
@@ -156,13 +154,7 @@ def _examine(recipe: EnvRecipe, env: Any, arguments: dict[str, Any], bins: Any) 
             recipe.best_return = recipe.best_return_in(made)
         finally:
             made.close()
-    is_fixed_table = table and not getattr(made.unwrapped, "changes_every", None)
-    contents = [world_digest(table[0]), table[1]] if table else None
-    registered = None if callable(env) else registry.settings_of(env)
-    code = env if callable(env) else registry.env_class(env)
-    recipe.digest = digest(
-        [code, contents, None if is_fixed_table else arguments, registered, recipe.bins]
-    )
+    recipe.digest = digest([table, recipe.factory.keywords, recipe.bins])
 
 
 def _has_box(env: Any) -> bool:

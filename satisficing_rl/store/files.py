@@ -28,7 +28,7 @@ Versions = dict[str, str]
 FORMAT = "satisficing-rl results"
 FORMAT_VERSION = 2
 """Version 2 added checksums of whole files, and made all JSON strict."""
-MANIFEST = "experiment.json"
+MANIFEST, INPUTS = "experiment.json", "experiment.inputs.json"
 
 _FLOAT = "$float"
 _CHUNK_NAME = re.compile(r"(?P<stem>[^.]+)\.(?P<point>\d+)\.(?P<start>\d+)-(?P<stop>\d+)\.npz")

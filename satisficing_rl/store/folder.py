@@ -1,5 +1,6 @@
 """Keep finished work in a folder as it arrives, and find it again."""
 
+import hashlib
 import json
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from satisficing_rl.files import atomic_write, lock_for_reading
 from satisficing_rl.store.files import (
     FORMAT,
     FORMAT_VERSION,
+    INPUTS,
     MANIFEST,
     Arrays,
     DamagedFile,
@@ -37,13 +39,13 @@ from satisficing_rl.store.files import (
     write_results,
 )
 
+Opened = dict[str, bool]
+"""Files by their paths, and whether each was opened to be written."""
+_WRITTEN = "written"  # A log, say, is no input.
+
 
 class DifferentExperiment(ValueError):
     """A folder holds runs that this experiment would not give."""
-
-    @classmethod
-    def in_folder(cls, folder: Path, reason: str) -> "DifferentExperiment":
-        return cls(f"{folder} holds a different experiment: {reason}. Choose another folder")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,26 +60,21 @@ class Description:
 
 
 class Store:
-    """An experiment's folder. No file in it is ever lost, but for chunks that another contains.
+    """An experiment's folder. No file in it is ever lost, but for chunks that another contains."""
 
-    Attributes:
-        has_same_installation: Whether the folder was last written by these very packages.
-    """
-
-    def __init__(self, path: Path, conditions: Sequence[Description], installation: str) -> None:
-        self.path, self.has_same_installation = path, False
-        self._conditions = conditions
+    def __init__(self, path: Path, conditions: Sequence[Description]) -> None:
+        self.path, self._conditions = path, conditions
         self._manifest = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
             "release": __version__,
-            "installation": installation,
             "conditions": {condition.name: condition.settings for condition in conditions},
             "fingerprints": {condition.name: condition.fingerprint for condition in conditions},
         }
         self._manifest["checksum"] = manifest_checksum(self._manifest)
         self._chunks: dict[tuple[str, int], dict[range, Path]] = {}
-        self._described = False
+        self._inputs: dict[str, Any] = {"code": {}, "files": {}}
+        self._described = self._inputs_are_saved = False
         self._manifest_problem: Exception | None = None
 
     def check(self) -> int | None:
@@ -85,9 +82,7 @@ class Store:
         if self.path.exists() and not self.path.is_dir():
             raise NotADirectoryError(f"{self.path} is a file. Results need a folder")
         self._chunks, self._manifest_problem = find_chunks(self.path / "chunks"), None
-        files = [self._file(condition) for condition in self._conditions]
-        present = [path for path in files if path.exists()]
-        present += [path for spans in self._chunks.values() for path in spans.values()]
+        present = [path for each in self._conditions for path in self._files_of(each)]
         try:
             earlier = read_manifest(self.path)
         except (FileNotFoundError, DamagedFile) as problem:
@@ -95,12 +90,11 @@ class Store:
             self._manifest_problem = problem if present else None
         else:
             if change := self._change_from(earlier):
-                raise DifferentExperiment.in_folder(self.path, change)
+                raise DifferentExperiment(
+                    f"{self.path} holds a different experiment: {change}. Choose another folder"
+                )
             self._described = repr(earlier) == repr(self._manifest)
-            self.has_same_installation = (
-                earlier.get("installation") == self._manifest["installation"]
-            )
-        is_complete = self._described and all(path.exists() for path in files)
+        is_complete = self._described and all(self._file(it).exists() for it in self._conditions)
         return None if is_complete else sum(each.stat().st_size for each in present)
 
     @contextmanager
@@ -114,11 +108,45 @@ class Store:
                     half_written.unlink()
             yield
 
-    def mend_manifest(self) -> None:
-        """Write a lost manifest again, once the stored runs are known to be this experiment's."""
+    def changed_inputs(self, code: dict[str, Any], named: set[str], opened: Opened) -> list[str]:
+        """Take today's inputs, and name those that are not what the stored runs were made with.
+
+        Args:
+            code: For each condition, a hash of each part of the program that it depends on.
+            named: The files that its strings name.
+            opened: The files that it has opened so far.
+        """
+        kept = [each.name for each in self._conditions if self._files_of(each)]
+        changed: list[str] = []
+        try:
+            stored = json.loads((self.path / INPUTS).read_bytes()) if kept else self._inputs
+            pairs = [({**stored["code"][name]}, code[name]) for name in kept]
+            files = {**stored["files"]}
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            changed, stored, pairs, files = [f"{INPUTS} (it is lost or damaged)"], {}, [], {}
+        today = {path: _WRITTEN if it == _WRITTEN else _digest(path) for path, it in files.items()}
+        self._inputs = {"code": code, "files": today}
+        self.note(opened)
+        for then, now in [*pairs, *[(files, today)] * bool(pairs)]:
+            changed += [name for name in now if then.get(name) != now[name] != _WRITTEN]
+        if stored.get("code") != code:  # What has appeared since under such a name is an output.
+            self.note(dict.fromkeys(named, False))
+        self._inputs_are_saved = self._inputs == stored
+        return list(dict.fromkeys(changed))
+
+    def note(self, opened: Opened) -> None:
+        """Count these files among the inputs, as they are now, unless the program writes them."""
+        files = self._inputs["files"]
+        for path, is_written in [*opened.items()]:
+            if path not in files or (is_written and files[path] != _WRITTEN):
+                files[path] = _WRITTEN if is_written else _digest(path)
+                self._inputs_are_saved = False
+
+    def mend(self) -> None:
+        """Describe the stored runs again, once they are known to be this experiment's."""
         if isinstance(self._manifest_problem, DamagedFile):
             _set_aside(self.path / MANIFEST, self._manifest_problem)
-        if self._manifest_problem:
+        if any(map(self._files_of, self._conditions)):
             self._describe()
 
     def finished_results(self, condition: Description) -> xr.Dataset | None:
@@ -192,10 +220,18 @@ class Store:
             raise OSError(error.errno, f"Could not write {path}: {reason}") from error
 
     def _describe(self) -> None:
-        if not self._described:
-            with atomic_write(self.path / MANIFEST) as temporary:
-                temporary.write_text(to_json(self._manifest, 2) + "\n", encoding="utf-8")
-            self._described = True
+        for name, content, is_saved in (
+            (INPUTS, json.dumps(self._inputs, indent=2), self._inputs_are_saved),
+            (MANIFEST, to_json(self._manifest, 2), self._described),
+        ):
+            if not is_saved:
+                with atomic_write(self.path / name) as temporary:
+                    temporary.write_text(content + "\n", encoding="utf-8")
+        self._described = self._inputs_are_saved = True
+
+    def _files_of(self, condition: Description) -> list[Path]:
+        chunks = [path for spans in self._all_spans(condition) for path in spans.values()]
+        return [self._file(condition)] * self._file(condition).exists() + chunks
 
     def _file(self, condition: Description) -> Path:
         return results_file(self.path, condition.name)
@@ -244,10 +280,7 @@ class Store:
             if change := _difference(theirs, condition.settings, place):
                 return change
             if earlier["fingerprints"].get(condition.name) != condition.fingerprint:
-                return (
-                    f"in {condition.name!r}, a world, what is registered with its id, "
-                    "your own code or the sweep's order has changed"
-                )
+                return f"in {condition.name!r}, a world, a graph or the sweep's order has changed"
         return None
 
     def _refuse_fewer(self, condition: Description, stored_runs: int) -> None:
@@ -266,6 +299,13 @@ def _difference(stored: Any, wanted: Any, place: str) -> str | None:
     if json.loads(to_json(stored)) == json.loads(to_json(wanted)):  # So NaN equals itself.
         return None
     return f"{place} is {stored!r} there and {wanted!r} here"
+
+
+def _digest(path: str) -> str | None:
+    if not Path(path).is_file():
+        return None
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _lock(folder: Path) -> AbstractContextManager[Any]:

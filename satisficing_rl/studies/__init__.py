@@ -3,7 +3,6 @@
 import pkgutil
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -11,9 +10,7 @@ from rich.text import Text
 
 from satisficing_rl import checks
 from satisficing_rl.analysis import report
-from satisficing_rl.analysis.results import Results
 from satisficing_rl.experiments import runner
-from satisficing_rl.store.folder import DifferentExperiment
 from satisficing_rl.studies.study import Claim, Study
 
 __all__ = ["PAPERS", "STUDIES", "Study", "run_study"]
@@ -41,7 +38,7 @@ def run_study(name: str, out: Path, runs: int | None = None, workers: int | None
     console.print(Text.assemble((name, "bold"), f": {study.summary}"), soft_wrap=True)
 
     experiment = {**study.experiment, "runs": runs}
-    store, results = _run(experiment, folder / f"runs-{runs}", workers)
+    store, results = runner.run_in_free_folder(experiment, folder / f"runs-{runs}", workers=workers)
     claims = list(study.judge(results))
     _print_claims(console, claims)
     pictures = study.draw(results, folder / report.FIGURES)
@@ -51,17 +48,6 @@ def run_study(name: str, out: Path, runs: int | None = None, workers: int | None
     console.print(
         f"\nReport:  {page}\nFigures: {folder / report.FIGURES}\nResults: {store}\n", soft_wrap=True
     )
-
-
-def _run(experiment: dict[str, Any], usual: Path, workers: int | None) -> tuple[Path, Results]:
-    """Run in the usual folder, or in a numbered one if it holds results from another release."""
-    folder, number = usual, 1
-    while True:
-        try:
-            return folder, runner.run(experiment, out=folder, workers=workers, progress=True)
-        except DifferentExperiment:
-            number += 1
-            folder = usual.with_name(f"{usual.name}-{number}")
 
 
 def _print_claims(console: Console, claims: list[Claim]) -> None:

@@ -15,7 +15,7 @@ from scipy import sparse
 
 import satisficing_rl as srl
 from satisficing_rl.exchanges.topology import as_graph
-from satisficing_rl.experiments.identity import digest
+from satisficing_rl.experiments.spec import digest
 
 FOLLOWS = nx.DiGraph([(3, 0), (0, 1), (1, 2), (2, 1), (2, 2)])
 FOLLOWS.add_node(4)

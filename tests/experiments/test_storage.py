@@ -215,7 +215,7 @@ def test_results_outlive_their_manifest(tmp_path, computed, summaries_only, dama
             srl.run(other, out=tmp_path)
     computed.clear()
     srl.run(settings, out=tmp_path)
-    assert [point for point, _ in computed] == [0, 1]  # The replays
+    assert not computed
     assert manifest.read_bytes() == sound
 
 
