@@ -10,7 +10,14 @@ from satisficing_rl import checks
 from satisficing_rl.analysis import settings, statistics
 from satisficing_rl.analysis.entries import Entry
 from satisficing_rl.analysis.statistics import Estimate
-from satisficing_rl.analysis.summaries import CURVES, EVALUATIONS, safe_scale, step_marks
+from satisficing_rl.analysis.summaries import (
+    CURVES,
+    EVALUATIONS,
+    by_step,
+    padded,
+    safe_scale,
+    step_marks,
+)
 
 REGRET = "regret"
 
@@ -62,7 +69,7 @@ def curve_of(entry: Entry, variable: str, in_steps: bool) -> Curve:
 def member_curves(entry: Entry, kept: xr.Dataset) -> list[Curve]:
     """Each member's own return, against the unit of the budget."""
     returns = kept["episode_return"].dropna("member", how="all").to_numpy()
-    return [_over_runs(by_run, entry, kept) for by_run in returns.swapaxes(0, 1)]
+    return [_over_runs(by_run, entry) for by_run in returns.swapaxes(0, 1)]
 
 
 def best_curve(entry: Entry, in_steps: bool) -> tuple[np.ndarray, np.ndarray] | None:
@@ -74,23 +81,10 @@ def best_curve(entry: Entry, in_steps: bool) -> tuple[np.ndarray, np.ndarray] | 
         if entry.kept is None:
             return None
         by_run = _over_present(entry.kept["best_return"], entry.kept)
-        return step_marks(steps), at_steps(by_run, entry.kept, steps).mean(axis=0)
+        return step_marks(steps), at_steps(by_run, entry).mean(axis=0)
     if np.nanmin(best) == np.nanmax(best):
         return np.zeros(1), np.full(1, np.nanmax(best))
     return _mean_clock(entry) if in_steps else np.arange(1, len(best) + 1), best
-
-
-def steps_taken(lengths: np.ndarray) -> np.ndarray:
-    """One run's steps by the end of each episode, from lengths by member and episode.
-
-    A budget is spent once every member has spent it, so the member with the fewest counts.
-    """
-    present = ~np.isnan(lengths)
-    played = present.any(axis=0)
-    lengths, present = lengths[:, played], present[:, played]
-    if (throughout := present.all(axis=1)).any():
-        return lengths[throughout].cumsum(axis=1).min(axis=0)
-    return lengths.mean(axis=0, where=present).cumsum()
 
 
 def _regret(entry: Entry) -> Curve:
@@ -101,7 +95,7 @@ def _regret(entry: Entry) -> Curve:
     if kept is not None:
         earned = _over_present(kept.get("arm_mean", kept["episode_return"]), kept)
         by_run = (_over_present(kept["best_return"], kept) - earned).cumsum(axis=1)
-        return _over_runs(by_run, entry, kept)
+        return _over_runs(by_run, entry, is_total=True)
 
     # Means add up over episodes, but spreads do not, so only the total has an interval.
     total, best = statistics.estimate_mean(summary[REGRET]), _mean_best(entry)
@@ -122,26 +116,23 @@ def _recorded(entry: Entry, variable: str) -> Curve:
         raise NoCurve(f"{entry.label!r} kept only summaries, which have curves for {offered}")
     traces = [str(name) for name in kept.data_vars if "episode" in kept[name].dims]
     checks.one_of(f"variable of {entry.condition!r}:", variable, [*traces, REGRET, EVALUATIONS])
-    return _over_runs(statistics.over_members(kept[variable]).to_numpy(), entry, kept)
+    return _over_runs(statistics.over_members(kept[variable]).to_numpy(), entry)
 
 
-def _over_runs(by_run: np.ndarray, entry: Entry, kept: xr.Dataset) -> Curve:
+def _over_runs(by_run: np.ndarray, entry: Entry, is_total: bool = False) -> Curve:
     x = np.arange(1, by_run.shape[1] + 1)
     if steps := entry.source.steps:
-        x, by_run = step_marks(steps), at_steps(by_run, kept, steps)
+        x, by_run = step_marks(steps), at_steps(by_run, entry, is_total)
     mean = by_run.mean(axis=0)
     unit = safe_scale(abs(by_run).max(axis=0))
     std = unit * (by_run / unit).std(axis=0, ddof=1) if len(by_run) > 1 else mean * np.nan
     return Curve(x, statistics.mean_band(mean, std, len(by_run)))
 
 
-def at_steps(by_run: np.ndarray, kept: Any, steps: int) -> np.ndarray:
-    """Each run's value for the episode under way at each mark, or NaN if it had been stopped."""
-    rows = []
-    for values, lengths in zip(by_run, kept["episode_length"].to_numpy(), strict=True):
-        clock = steps_taken(lengths)
-        rows.append(np.append(values[: len(clock)], np.nan)[clock.searchsorted(step_marks(steps))])
-    return np.array(rows)
+def at_steps(by_run: np.ndarray, entry: Entry, is_total: bool = False) -> np.ndarray:
+    """Each run's values by episode, as a curve over the budget of steps."""
+    runs = zip(by_run, entry.clocks, strict=True)
+    return np.array([by_step(*run, entry.source.steps or 0, is_total) for run in runs])
 
 
 def _over_present(values: xr.DataArray, kept: xr.Dataset) -> np.ndarray:
@@ -167,9 +158,10 @@ def _mean_best(entry: Entry) -> Any:
 
 
 def _mean_clock(entry: Entry) -> np.ndarray:
-    lengths = entry.summary["episode_length_mean"]
     if entry.kept is not None and entry.source.steps:
-        lengths = statistics.over_members(entry.kept["episode_length"]).mean("run", skipna=False)
+        episodes = entry.kept.sizes["episode"]
+        return np.mean([padded(each, (episodes,)) for each in entry.clocks], axis=0)
+    lengths = entry.summary["episode_length_mean"]
     if lengths.isnull().all():
         raise NoCurve(
             f"{entry.label!r} did not record episode_length, so it cannot be drawn against steps"

@@ -14,6 +14,7 @@ from satisficing_rl import checks
 from satisficing_rl.analysis import settings
 from satisficing_rl.analysis.results import Results, settings_of
 from satisficing_rl.analysis.settings import Setting, WorldKey
+from satisficing_rl.analysis.summaries import Scoring
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -88,6 +89,14 @@ class Entry:
     @cached_property
     def kept(self) -> xr.Dataset | None:
         return None if self.source.kept is None else self.source.kept.isel(self._positions)
+
+    @cached_property
+    def clocks(self) -> list[np.ndarray]:
+        """For each run that was kept, the steps of its budget spent after each episode."""
+        scoring = Scoring.of(np.empty(0), self.source.settings)
+        return (
+            [] if self.kept is None else [*map(scoring.clock, self.kept["episode_length"].values)]
+        )
 
     @property
     def mean_return(self) -> float:

@@ -125,19 +125,18 @@ def settings_of(dataset: xr.Dataset) -> dict[str, Any]:
 def _summary(dataset: xr.Dataset, swept: tuple[str, ...]) -> xr.Dataset:
     recorded = {str(name): it for name, it in dataset.data_vars.items() if "run" in it.dims}
     settings = settings_of(dataset)
-    steps, best = settings.get("steps"), dataset["best_return"].to_numpy()
-    rules = steps, bool(steps or settings.get("callback")), settings.get("aspiration")
+    best = dataset["best_return"].to_numpy()
     grid = best.shape[: len(swept)]
     points = [
         summaries.of_all_runs(
             {name: it.to_numpy()[index] for name, it in recorded.items()},
-            Scoring(best[index], *rules),
+            Scoring.of(best[index], settings),
         )
         for index in np.ndindex(*grid)
     ]
     own_dims: Any = {name: it.dims[len(swept) + 1 :] for name, it in recorded.items()}
     variables = {"best_return": ((*swept, "member"), best)}
-    for name, dims in summaries.dimensions(own_dims, Scoring(best, *rules)).items():
+    for name, dims in summaries.dimensions(own_dims, Scoring.of(best, settings)).items():
         values = np.stack([point[name] for point in points])
         variables[name] = (*swept, *dims), values.reshape(grid + values.shape[1:])
     labels = {dim: dataset[dim].to_numpy() for dim in swept}

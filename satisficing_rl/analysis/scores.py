@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from satisficing_rl import checks
-from satisficing_rl.analysis import curves, settings, statistics
+from satisficing_rl.analysis import settings, statistics
 from satisficing_rl.analysis.entries import Entry, Source, best_entries, by_world, entries, grouped
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import Estimate
@@ -175,13 +175,16 @@ def _columns(
     for point in points:
         if known[point.index] and point.kept is not None:
             episodes[point.index] = counts = episodes_to_solve(point, bar[point.index])
-            lengths = point.kept["episode_length"].to_numpy() if source.steps else ()
-            for run, (count, own) in enumerate(zip(counts, lengths, strict=False)):
-                taken = count if count == np.inf else curves.steps_taken(own)[int(count) - 1]
-                steps[point.index][run] = taken
+            if source.steps:
+                steps[point.index] = cost_until(counts, point.clocks)
     yield "episodes_to_solve", statistics.estimate_median(bar.copy(data=episodes))
     if source.steps:
         yield "steps_to_solve", statistics.estimate_median(bar.copy(data=steps))
+
+
+def cost_until(episodes: np.ndarray, spent: Any) -> list[float]:
+    """What each run had spent after so many episodes, which may be infinitely many."""
+    return [n if n == np.inf else own[int(n) - 1] for n, own in zip(episodes, spent, strict=True)]
 
 
 def _solved_from(source: Source, threshold: float | None) -> xr.DataArray:

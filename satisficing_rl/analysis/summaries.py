@@ -37,13 +37,47 @@ class Scoring(NamedTuple):
     Attributes:
         best: Each member's best return, unless the runs record their own `best_return`.
         steps: The budget, if it is one of steps.
-        may_end_early: Whether runs differ in their number of episodes.
     """
 
     best: NDArray[np.float64]
     steps: int | None = None
-    may_end_early: bool = False
+    has_callback: bool = False
+    has_schedule: bool = False
     aspiration: float | None = None
+
+    @classmethod
+    def of(cls, best: NDArray[np.float64], settings: Mapping[str, Any]) -> "Scoring":
+        steps, callback, schedule = map(settings.get, ("steps", "callback", "schedule"))
+        return cls(best, steps, bool(callback), bool(schedule), settings.get("aspiration"))
+
+    @property
+    def may_end_early(self) -> bool:
+        """Whether runs differ in their number of episodes."""
+        return bool(self.steps) or self.has_callback
+
+    def clock(self, lengths: NDArray[Any]) -> NDArray[np.float64]:
+        """The budget that a run had spent after each episode, from its lengths by member.
+
+        As in `driver.train`, that is the fewest steps of any member present. A newcomer starts
+        from the fewest of those who stay, and to sit out a game's episode costs one step.
+        """
+        played = np.flatnonzero((lengths > 0).any(axis=0))[-1] + 1
+        if played == self.steps:  # Every episode cost one, perhaps for a player who never played.
+            return np.arange(1.0, played + 1)
+        present = lengths[:, :played] > 0
+        if not self.has_schedule:
+            present |= present.any(axis=1, keepdims=True)
+        taken = np.where(present, np.fmax(lengths[:, :played], 1.0), 0).cumsum(axis=1)
+        arrivals = present.argmax(axis=1)
+        for episode in np.unique(arrivals[arrivals > 0]):
+            before = present[:, episode - 1]
+            staying = before & present[:, episode]
+            start = taken[staying if staying.any() else before, episode - 1].min()
+            taken[arrivals == episode] += start
+        clock = taken.min(axis=0, where=present, initial=np.inf)
+        if not self.has_callback:  # The run may have ended when the member with the fewest left.
+            clock[-1] = max(clock[-1], self.steps or 0)
+        return clock
 
     def score_names(self, recorded: Collection[str]) -> list[str]:
         applies = "best_return" in recorded, "arm_mean" in recorded, self.aspiration is not None
@@ -80,6 +114,18 @@ def labels(settings: Mapping[str, Any], sizes: Mapping[str, int]) -> dict[str, N
 def step_marks(steps: int) -> NDArray[np.int64]:
     points = min(steps, STEP_POINTS)
     return np.array([steps * point // points for point in range(1, points + 1)])
+
+
+def by_step(curve: NDArray[Any], clock: Any, steps: int, is_total: bool = False) -> NDArray[Any]:
+    """In each part of the budget, the mean of the episodes that end there, or the one under way.
+
+    A running total is always that of the one under way. After a callback has stopped a run, NaN.
+    """
+    marks, curve = step_marks(steps), curve[: len(clock)]
+    under_way = np.append(curve, np.nan)[clock.searchsorted(marks)]
+    parts, size = marks.searchsorted(clock), len(marks)
+    sums, counts = (np.bincount(parts, each, size)[:size] for each in (curve, None))
+    return under_way if is_total else np.divide(sums, counts, out=under_way, where=counts > 0)
 
 
 def padded(values: NDArray[Any], shape: tuple[int, ...], dtype: Any = float) -> NDArray[Any]:
@@ -231,23 +277,12 @@ def _summarise(recorded: Mapping[str, NDArray[Any]], scoring: Scoring, keep: int
         shortfall = np.maximum(scoring.aspiration - recorded.get("arm_mean", returns), 0)
         node["satisficing_regret"] = _over_members(shortfall, absent)[:keep, played].sum(axis=1)
     if scoring.steps:
-        clock = per_run["episode_length"][0, played].cumsum()
-        per_run |= {
-            name: _by_step(per_run[name][0, played], clock, scoring.steps) for name in CURVES
-        }
+        clock = scoring.clock(recorded["episode_length"][0])
+        per_run |= {name: by_step(per_run[name][0], clock, scoring.steps)[None] for name in CURVES}
     for name in dict.fromkeys([*CURVES, *per_run]):
         moments = _moments(per_run[name].astype(np.float64, copy=False))
         node |= zip((f"{name}_{part}" for part in _MOMENTS), moments, strict=True)
     return node
-
-
-def _by_step(curve: NDArray[Any], clock: NDArray[Any], steps: int) -> NDArray[np.float64]:
-    """In each part of the budget, the mean of the episodes that end there, or the one under way."""
-    marks = step_marks(steps)
-    starts = clock.searchsorted([0, *marks[:-1]], "right")
-    stops = np.maximum(clock.searchsorted(marks, "right"), starts + 1)
-    sums = np.concatenate([[0], curve.cumsum(), [np.nan]])  # NaN if a callback stopped the run.
-    return ((sums[stops] - sums[starts]) / (stops - starts))[None]
 
 
 def _gaps(values: NDArray[Any]) -> NDArray[np.bool_] | None:

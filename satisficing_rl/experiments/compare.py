@@ -4,6 +4,7 @@ import math
 import os
 import re
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +26,9 @@ from satisficing_rl.engine import Table
 from satisficing_rl.envs.binning import bin_settings, bins_that_fit
 from satisficing_rl.envs.solver import best_return
 from satisficing_rl.experiments import identity, registry, runner
+from satisficing_rl.experiments.plan import plan
 from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, digest, located
+from satisficing_rl.experiments.variables import GREEDY
 from satisficing_rl.files import atomic_write
 
 MAX_TOTAL_STEPS = 200_000_000
@@ -43,7 +46,11 @@ SMALL_TASK_SETTINGS: dict[str, dict[str, Any]] = {
 """Where no tuned settings are known, these depart from SB3's defaults, in its favour."""
 
 COSTS = ("episodes", "steps", "seconds")
-_ACTION_BINS, _ACTION_CELLS = 5, 256
+_ACTION_BINS, _ACTION_CELLS, _GREEDY_EPISODES = 5, 256, 20
+
+
+class Skipped(UserWarning):
+    """An agent cannot play the environment, and is left out of a comparison."""
 
 
 def comparison(
@@ -60,6 +67,8 @@ def comparison(
     params: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> dict[str, Any]:
     """The experiment that compares these agents, for `srl.run`. Its `aspiration` is the target.
+
+    An agent that cannot play the environment is left out, with a warning that gives the reason.
 
     Args:
         env_id: Any Gymnasium id.
@@ -91,12 +100,32 @@ def comparison(
         names = checks.some_of("agent", agents or (*ours, *sb3.AGENTS), registry.named_agents())
         checks.some_of("agent in params", params, names)
         checks.whole_number("steps", steps, 1, MAX_TOTAL_STEPS // (runs * len(names)))
+        shared = {"env": spec.id, "env_kwargs": dict(env_kwargs or {}), "runs": runs, "seed": seed}
+        shared |= {"aspiration": target, "evaluate_episodes": _GREEDY_EPISODES}
+
+        def entered(name: str, given: Mapping[str, Any], bins: int | None) -> Any:
+            """The agent's condition, or the reason why it cannot play."""
+            try:
+                with located(name):
+                    own = _contender(name, given, env, steps, size, target, bins)
+                plan(shared | {"conditions": {name: own}})
+            except ValueError as error:
+                return str(error).removeprefix("conditions.")
+            return own
+
+        reasons = []
         for name in names:
-            with located(name):
-                own = _contender(name, params.get(name, {}), env, steps, size, target, bins)
-            conditions[name + f" × {own['size']}" * (own["size"] > 1)] = own
-    shared = {"env": spec.id, "env_kwargs": dict(env_kwargs or {}), "runs": runs, "seed": seed}
-    return shared | {"aspiration": target, "conditions": conditions}
+            if isinstance(own := entered(name, params.get(name, {}), bins), dict):
+                conditions[name + f" × {own['size']}" * (own["size"] > 1)] = own
+            elif (name in params or bins) and isinstance(entered(name, {}, None), dict):
+                raise ValueError(own)  # The settings that were given are at fault.
+            else:
+                reasons.append(own)
+    if not conditions:
+        raise ValueError("\n".join([f"No agent can play {spec.id}.", *reasons]))
+    for reason in reasons:
+        warnings.warn(f"Skipped {reason}", Skipped, stacklevel=2)
+    return shared | {"conditions": conditions}
 
 
 def compare(
@@ -114,7 +143,9 @@ def compare(
     Returns:
         The scores of each agent and run.
     """
-    experiment = comparison(env_id, **terms)
+    with warnings.catch_warnings(record=True, action="always", category=Skipped) as cautions:
+        experiment = comparison(env_id, **terms)
+    skipped = "".join(f"{each.message}\n\n" for each in cautions if each.category is Skipped)
     stem, target = Path(out, re.sub(r"[^\w-]", "-", experiment["env"])), experiment["aspiration"]
     # Another comparison on this environment gets another folder.
     usual = stem / digest(experiment)[:8]
@@ -124,7 +155,7 @@ def compare(
     found = entries(results)
     scored = pd.concat([_scores(each, target) for each in found], ignore_index=True)
     title = f"{experiment['env']} {experiment['env_kwargs'] or ''}".strip()
-    text = f"# {title}\n\n{_table(scored)}\n\n{_notes(experiment)}\n"
+    text = f"# {title}\n\n{_table(scored)}\n\n{skipped}{_notes(experiment)}\n"
     with atomic_write(f"{stem}.md") as file:
         file.write_text(text, encoding="utf-8")
     with atomic_write(f"{stem}.csv") as file:
@@ -168,7 +199,7 @@ def _contender(
     if isinstance(env.action_space, Box) and name not in ("sb3-ppo", "sb3-a2c"):
         condition["action_bins"] = bins_that_fit(env.action_space, _ACTION_BINS, _ACTION_CELLS)
     clocks = ["elapsed", *["seconds"] * (name in sb3.AGENTS)]
-    return condition | {"params": settings | dict(params), "record": clocks}
+    return condition | {"params": settings | dict(params), "record": [*clocks, GREEDY]}
 
 
 def _is_continuous(env: gym.Env[Any, Any]) -> bool:
@@ -195,14 +226,14 @@ def _costs(kept: Any) -> dict[str, np.ndarray]:
 
 def _scores(entry: Entry, target: float | None) -> pd.DataFrame:
     """A row for each run. A cost to the target is infinite if the run does not end there."""
-    costs, runs = _costs(entry.kept), np.arange(entry.source.runs)
+    kept: Any = entry.kept
+    costs, runs = _costs(kept), np.arange(entry.source.runs)
     columns = {"agent": entry.label, "run": runs, "final_return": entry.summary["final_return"]}
+    columns[GREEDY] = statistics.over_members(kept[GREEDY])
     columns |= {name: np.nanmax(each, axis=1) for name, each in costs.items()}
     if target is not None:
         episodes = scores.episodes_to_solve(entry, target)
-        at = np.nan_to_num(episodes, posinf=1).astype(int) - 1
-        for name, each in costs.items():
-            columns[f"{name}_to_target"] = np.where(np.isinf(episodes), np.inf, each[runs, at])
+        columns |= {f"{name}_to_target": scores.cost_until(episodes, costs[name]) for name in COSTS}
     return pd.DataFrame(columns).astype({"episodes": int, "steps": int})
 
 
@@ -216,6 +247,7 @@ def _table(scored: pd.DataFrame) -> str:
 
 def _cells(label: str, runs: pd.DataFrame) -> dict[str, str]:
     cells = {"Agent": label, "Final return": str(statistics.estimate_mean(runs["final_return"]))}
+    cells["Greedy return"] = str(statistics.estimate_mean(runs[GREEDY]))
     if "steps_to_target" in runs:
         cells["Reached"] = f"{np.isfinite(runs['steps_to_target']).sum()}/{len(runs)}"
         cells |= {f"{c.capitalize()} to target": _median(runs[f"{c}_to_target"]) for c in COSTS}
@@ -235,7 +267,8 @@ def _notes(experiment: dict[str, Any]) -> str:
     target = experiment["aspiration"]
     lines = [
         f"Runs of each agent: {experiment['runs']:,}, from seed {experiment['seed']}.",
-        "Final return is that of the last episodes, while still learning.",
+        "Final return is that of the last episodes, while still exploring.",
+        f"Greedy return is that of {_GREEDY_EPISODES} more, without exploring or learning.",
         "No target is known for this environment. Give one to see the cost of reaching it."
         if target is None
         else f"The target is a mean return of {target:.4g} over {scores.SOLVED_WINDOW} episodes "
@@ -258,7 +291,7 @@ def _draw(stem: Path, found: list[Entry], title: str, target: float | None) -> N
             band = curves.curve_of(entry, "episode_return", in_steps=True).band
             shown += [np.nanmin(band.value), np.nanmax(band.value)]
             for ax, spent in zip(axes, _costs(entry.kept).values(), strict=True):
-                along = curves.at_steps(spent, entry.kept, entry.source.steps or 0).mean(axis=0)
+                along = curves.at_steps(spent, entry, is_total=True).mean(axis=0)
                 plot_band(
                     along, band, ax, label=style.literal(entry.label), **style.line_style(position)
                 )

@@ -39,9 +39,10 @@ _OURS = f"{Path(__file__).parents[1]}{os.sep}"
 _SYSTEM = (_OURS, sysconfig.get_path("stdlib") + os.sep, "<frozen ", "/proc/", "/sys/", "/dev/")
 _PLAIN = (type(None), bool, int, float, complex, str)
 _CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
-# Comments, and what Python keeps in a class or a module for its own use.
+# Comments, and what is kept in a class or a module only for Python's or Pydantic's own use.
 _BOOKKEEPING = re.compile(
-    r"_abc_impl|__(annot\w+|builtins|cached|doc|firstlineno|loader|module|slotnames|spec|warning\w+)__"
+    r"_abc_impl|__(annotat\w+|builtins|cached|doc|firstlineno|loader|module|slotnames|spec"
+    r"|warningregistry|pydantic_(core_schema|serializer|validator))__"
 )
 _watchers: list[dict[str, bool]] = []
 

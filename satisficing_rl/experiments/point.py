@@ -84,7 +84,8 @@ class Point:
             roster, phases = sample(self)
             budget = self.controls.episodes or self.controls.steps or 0
             check_schedule(self.events, self.founders, budget, roster.exchange)
-            for member in dict.fromkeys(roster.members) if self.controls.evaluate_every else ():
+            evaluates = settings.evaluate_every or variables.GREEDY in (settings.record or ())
+            for member in dict.fromkeys(roster.members) if evaluates else ():
                 member.check_predicts()
         self.compiled = phases is not None
         self.state_bytes = (2 if self.events else 1) * sum(  # Joining and leaving copy the tables.
@@ -98,9 +99,7 @@ class Point:
         self.layout = variables.layouts(roster, self.controls, self.record)
         self.logged = variables.to_log(roster, self.record)
         best = np.array([recipe.envs[0].best_return for recipe in self.recipes[: roster.bodies]])
-        self.scoring = Scoring(
-            best, self.controls.steps, self.controls.may_end_early, settings.aspiration
-        )
+        self.scoring = Scoring.of(best, settings.as_table())
 
     @property
     def run_bytes(self) -> int:

@@ -91,7 +91,13 @@ def _play(point: Point, runs: range, stop: threading.Event | None, threads: int)
     everyone = sample(point)[0]
     log = everyone.log(len(runs), point.controls.episodes, point.logged, point.comes_and_goes)
     log.run = runs[0]
-    train = partial(driver.train, log=log, controls=point.controls, poll=poll, events=point.events)
+    greedy: Arrays = {}
+
+    def train(players: driver.Runs) -> None:
+        driver.train(players, log, point.controls, poll, point.events)
+        if variables.GREEDY in point.record:
+            greedy[variables.GREEDY] = players.evaluate(log, point.controls.evaluate_episodes)
+
     finals = {
         name: np.full((len(runs), *each.shape), np.nan)
         for name, each in point.layout.items()
@@ -104,7 +110,7 @@ def _play(point: Point, runs: range, stop: threading.Event | None, threads: int)
             _warm_up(point)
         state, topology, best = _play_stepped(point, runs[0], train, finals)
 
-    arrays = variables.from_log(log, everyone, point.layout) | finals
+    arrays = variables.from_log(log, everyone, point.layout) | finals | greedy
     arrays["numbers_sent"] = state["numbers_sent"]
     if topology and "degree" in point.record:
         arrays["degree"] = np.tile(topology.degrees(len(point.recipes)), (len(runs), 1))

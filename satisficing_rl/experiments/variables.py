@@ -19,6 +19,7 @@ from satisficing_rl.store.files import Arrays
 
 OPEN_DIMS = ("episode", "evaluation")
 """Under a budget of steps, these are as long as the longest run needs."""
+GREEDY = "greedy_return"
 GUESSED_EPISODE_STEPS = 100
 """What memory is planned with, before any run has shown how long its episodes are."""
 
@@ -79,6 +80,7 @@ def layouts(roster: Roster, controls: Controls, record: Collection[str]) -> dict
         "present": (*each, bool),
         ELAPSED: (("episode",), (episodes,), float),
         "numbers_sent": ((), (), np.int64),
+        GREEDY: ((who,), (seats,), float),
     }
     if "leader" in roster.exchange.roles:
         special["leader"] = ("episode",), (episodes,), np.int32
@@ -137,7 +139,7 @@ def tables_of(member: Member) -> Arrays:
 def _results_own(roster: Roster) -> tuple[str, ...]:
     leader = ["leader"] * ("leader" in roster.exchange.roles)
     degree = ["degree"] * bool(roster.topology)
-    return *CURVES, "present", *leader, "numbers_sent", *degree, "tables"
+    return *CURVES, "present", *leader, "numbers_sent", *degree, "tables", GREEDY
 
 
 def _numbers_states_as_seen(member: Member) -> bool:

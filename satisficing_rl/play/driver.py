@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -113,14 +114,16 @@ def train(
     if steps is not None:
         log.steps_left = np.zeros(log.shape[1], np.int64)
         log.steps_left[runs.rows if log.shape[1] > 1 else 0] = steps
-    waiting, next_evaluation, next_callback = list(reversed(events)), evaluate_every, callback_every
+    waiting = [list(due) for _, due in groupby(events, lambda event: event.episode)][::-1]
+    next_evaluation, next_callback = evaluate_every, callback_every
     runs.prepare(log)
 
     while (first := log.played) < end and (steps is None or log.steps_left.max() > 0):
         if controls.is_done and controls.is_done():
             return
-        while waiting and waiting[-1].episode == first:
+        if waiting and waiting[-1][0].episode == first:
             _apply(waiting.pop(), runs, log)
+            continue  # Whoever left may have been the last with steps to spend.
         if steps is not None and first == log.room:
             log.grow()
             runs.prepare(log)
@@ -128,7 +131,7 @@ def train(
         if controls.is_done:
             stop = first + 1
         if waiting:
-            stop = min(stop, waiting[-1].episode)
+            stop = min(stop, waiting[-1][0].episode)
         if is_timed:  # In growing stretches: a clock costs more than a compiled episode does.
             began = time.perf_counter()
             runs.play(log, min(stop, first + first // 8 + 1), poll)
@@ -145,12 +148,12 @@ def train(
                 return
 
 
-def _apply(event: Event, runs: Runs, log: Log) -> None:
-    """Under a budget of steps, a newcomer has as many left as the member with the most."""
-    if len(log.steps_left) <= 1:
+def _apply(events: list[Event], runs: Runs, log: Log) -> None:
+    """Under a budget of steps, a newcomer has as many left as the most of any member who stays."""
+    before, left = runs.rows, log.steps_left
+    for event in events:
         event.apply(runs)
-        return
-    before, most = runs.rows, log.steps_left.max()
-    event.apply(runs)
-    log.steps_left[np.setdiff1d(runs.rows, before)] = most
-    log.steps_left[np.setdiff1d(before, runs.rows)] = 0
+    if len(left) > 1:
+        staying = np.intersect1d(before, runs.rows)
+        left[np.setdiff1d(runs.rows, before)] = left[staying if len(staying) else before].max()
+        left[np.setdiff1d(before, runs.rows)] = 0

@@ -73,7 +73,7 @@ class Store:
         }
         self._manifest["checksum"] = manifest_checksum(self._manifest)
         self._chunks: dict[tuple[str, int], dict[range, Path]] = {}
-        self._inputs: dict[str, Any] = {"code": {}, "files": {}}
+        self._inputs: dict[str, Any] = {}
         self._described = self._inputs_are_saved = False
         self._manifest_problem: Exception | None = None
 
@@ -86,8 +86,8 @@ class Store:
         try:
             earlier = read_manifest(self.path)
         except (FileNotFoundError, DamagedFile) as problem:
-            self._check_each_file(present, problem)
-            self._manifest_problem = problem if present else None
+            self._check_without_manifest(present, problem)
+            self._manifest_problem = problem
         else:
             if change := self._change_from(earlier):
                 raise DifferentExperiment(
@@ -117,22 +117,28 @@ class Store:
             opened: The files that it has opened so far.
         """
         kept = [each.name for each in self._conditions if self._files_of(each)]
-        changed: list[str] = []
-        try:
-            stored = json.loads((self.path / INPUTS).read_bytes()) if kept else self._inputs
-            pairs = [({**stored["code"][name]}, code[name]) for name in kept]
-            files = {**stored["files"]}
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            changed, stored, pairs, files = [f"{INPUTS} (it is lost or damaged)"], {}, [], {}
-        today = {path: _WRITTEN if it == _WRITTEN else _digest(path) for path, it in files.items()}
-        self._inputs = {"code": code, "files": today}
+        stored = self._stored_inputs() if kept else {}
+        earlier = stored.get("files", {})
+        files = {
+            path: _WRITTEN if it == _WRITTEN else _digest(path) for path, it in earlier.items()
+        }
+        self._inputs = {
+            "fingerprints": self._manifest["fingerprints"],
+            "code": code,
+            "files": files,
+        }
         self.note(opened)
-        for then, now in [*pairs, *[(files, today)] * bool(pairs)]:
-            changed += [name for name in now if then.get(name) != now[name] != _WRITTEN]
+        pairs = [(stored.get("code", {}).get(name, {}), code[name]) for name in kept]
+        changed = {
+            name: None
+            for then, now in [*pairs, (earlier if kept else files, files)]
+            for name in now
+            if then.get(name) != now[name] != _WRITTEN
+        }
         if stored.get("code") != code:  # What has appeared since under such a name is an output.
             self.note(dict.fromkeys(named, False))
         self._inputs_are_saved = self._inputs == stored
-        return list(dict.fromkeys(changed))
+        return [f"{INPUTS} (it is lost or damaged)"] if kept and not stored else list(changed)
 
     def note(self, opened: Opened) -> None:
         """Count these files among the inputs, as they are now, unless the program writes them."""
@@ -243,28 +249,22 @@ class Store:
         own = file_stem(condition.name)
         return [spans for (stem, _), spans in self._chunks.items() if stem == own]
 
-    def _check_each_file(self, present: list[Path], problem: Exception) -> None:
-        """With no manifest to go by, every file must show that it is this experiment's."""
-        if isinstance(problem, DamagedFile) and not present:
-            raise DifferentExperiment(f"{problem}. Move it away, or choose another folder")
-        fingerprints = {self._file(each): each.fingerprint for each in self._conditions}
-        unproven = dict.fromkeys(present)
-        for name, dataset in results_in(self.path).items():
-            unproven[path := results_file(self.path, name)] = None
-            release = json.loads(dataset.attrs["versions"])["satisficing-rl"]
-            if (dataset.attrs["fingerprint"], release) == (fingerprints.get(path), __version__):
-                del unproven[path]
-        for condition in self._conditions:
-            for spans in self._all_spans(condition):
-                for path in spans.values():
-                    with suppress(DamagedFile):
-                        read_chunk(path, condition.fingerprint)
-                        del unproven[path]
-        for path in unproven:
+    def _check_without_manifest(self, present: list[Path], problem: Exception) -> None:
+        """The record of inputs repeats the fingerprints, and so can stand in for it."""
+        found = [*present, *(results_file(self.path, name) for name in results_in(self.path))]
+        found += [self.path / MANIFEST] * isinstance(problem, DamagedFile)
+        if found and self._stored_inputs().get("fingerprints") != self._manifest["fingerprints"]:
             raise DifferentExperiment(
-                f"{path} is in the way: neither it nor a sound {MANIFEST} shows that it is "
-                "from this experiment. Move it away, or choose another folder"
+                f"{found[0]} is in the way: no sound {MANIFEST} shows that it is from this "
+                "experiment. Move it away, or choose another folder"
             )
+
+    def _stored_inputs(self) -> dict[str, Any]:
+        """Nothing, if the record is lost or damaged."""
+        with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+            stored = json.loads((self.path / INPUTS).read_bytes())
+            return {key: {**stored[key]} for key in ("fingerprints", "code", "files")}
+        return {}
 
     def _change_from(self, earlier: dict[str, Any]) -> str | None:
         if earlier.get("release") != __version__:

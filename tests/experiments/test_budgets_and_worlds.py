@@ -9,6 +9,8 @@ import xarray as xr
 
 import satisficing_rl as srl
 from satisficing_rl.analysis import summaries
+from satisficing_rl.analysis.curves import curve_of
+from satisficing_rl.analysis.entries import entries
 
 GROUP = {"agent": "grc", "size": 2, "exchange": "record"}
 
@@ -50,6 +52,58 @@ def test_a_curve_over_steps_by_hand():
     summary = summaries.of_all_runs(recorded, summaries.Scoring(np.array([10.0]), 400, True))
     assert summary["episode_return_mean"].tolist() == [1] * 125 + [4] + [9] * 74
     assert (summary["regret"], summary["final_return"]) == (22, 9)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "has_schedule", "clock"),
+    [
+        ([[1, 1, 9], [5, 5, 5]], False, [1, 2, 11]),
+        ([[4, 0, 4, 4], [5, 5, 5, 5]], False, [4, 5, 9, 13]),  # A player sits one out.
+        ([[1, 1, 0, 0], [3, 3, 3, 3]], True, [1, 2, 9, 12]),
+        ([[1, 1, 0, 0], [3, 3, 3, 3], [0, 0, 2, 2]], True, [1, 2, 8, 10]),
+        ([[3, 3, 0, 0], [0, 0, 2, 2]], True, [3, 6, 8, 10]),
+    ],
+)
+def test_the_clock_by_hand(lengths, has_schedule, clock):
+    scoring = summaries.Scoring(np.zeros(1), 10, has_schedule=has_schedule)
+    assert scoring.clock(np.array(lengths)).tolist() == clock
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        [],
+        [{"episode": 30, "leave": 0}],
+        [{"episode": 30, "leave": 1}],
+        [{"episode": 30, "join": {"agent": "grc"}}, {"episode": 30, "leave": 0}],
+        [{"episode": 5, "leave": "random"}, {"episode": 9, "join": {"agent": "q-learning"}}],
+    ],
+)
+def test_the_budget_and_the_curves_keep_one_clock(schedule):
+    """One member's episodes are far shorter than the other's."""
+    quick = {"agent": "grc", "env_kwargs": {"desc": "S 1 # . . . . . . ."}}
+    slow = {"agent": "q-learning", "params": {"epsilon": 0.9}}
+    condition = {"members": [quick, slow], "schedule": schedule}
+    world = {"env": "GridWorld-v0", "env_kwargs": {"desc": "S . . . . . . . . 5"}, "steps": 600}
+    kept, brief = (run(condition, **world, summaries_only=each) for each in (False, True))
+    summary, [entry] = kept.summary("a"), entries(kept)
+    xr.testing.assert_equal(summary[list(brief["a"])], brief["a"])
+    assert summary["episode_return_mean"].notnull().all()
+    scoring = summaries.Scoring(np.zeros(1), 600, True, bool(schedule))  # Takes nothing on trust.
+    for lengths in kept["a"]["episode_length"].to_numpy():
+        *_, before_last, last = clock = scoring.clock(lengths)
+        assert before_last < 600 <= last or len(clock) == schedule[-1]["episode"]
+    regret = curve_of(entry, "regret", in_steps=True)
+    assert regret.band.value[-1] == pytest.approx(summary["regret"].mean().item())
+
+
+def test_the_greedy_return_is_that_of_the_policy_at_the_end():
+    random = {"agent": "q-learning", "params": {"epsilon": 1, "alpha": 1}, "size": 2}
+    world = {"env": "GridWorld-v0", "env_kwargs": {"desc": "1 S . 5"}, "record": "greedy_return"}
+    found = run(random, steps=3000, **world)["a"]
+    assert found["greedy_return"].dims == ("run", "member")
+    assert (found["greedy_return"] == 5).all()
+    assert found["episode_return"].mean() == pytest.approx(1 * 2 / 3 + 5 / 3, abs=0.2)
 
 
 def test_a_newcomer_gets_the_steps_that_are_left():

@@ -246,7 +246,7 @@ def test_an_edit_can_be_declared_harmless_once(tmp_path):
     assert go()["episode_return"].mean() == 3
 
 
-@pytest.mark.parametrize("content", [None, "", "[]", '{"code": {"c": 1}}'])
+@pytest.mark.parametrize("content", [None, "", "[]", '{"code": 1}'])
 def test_without_a_record_of_the_inputs_nothing_is_taken_on_trust(tmp_path, content):
     run(tmp_path)
     record = tmp_path / "experiment.inputs.json"

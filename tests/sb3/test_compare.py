@@ -11,7 +11,7 @@ from satisficing_rl.experiments.compare import compare, comparison
 
 pytestmark = pytest.mark.slow
 
-UNTIMED = ["agent", "run", "final_return", "episodes", "steps", "steps_to_target"]
+UNTIMED = ["agent", "run", "final_return", "greedy_return", "steps", "steps_to_target"]
 
 
 def entered(name, env_id, **terms):
@@ -36,6 +36,18 @@ def test_the_command_gives_one_table_one_figure_and_the_settings(tmp_path, capsy
     assert scores["steps"].between(150, 150 + 500).all()
     assert np.isinf(scores["seconds_to_target"]).all()
     assert printed.count("| 0/2 ") == 5
+
+
+def test_an_agent_that_cannot_play_is_skipped_and_the_rest_give_greedy_returns(tmp_path, capsys):
+    terms = {"env_kwargs": {"desc": "1 S . 5"}, "steps": 3000, "runs": 2, "workers": 1}
+    params = {"q-learning": {"epsilon": 1, "alpha": 1}}
+    scores = compare("GridWorld-v0", tmp_path, agents=["srs", "q-learning"], params=params, **terms)
+    assert scores["agent"].tolist() == ["q-learning"] * 2
+    assert scores["greedy_return"].tolist() == [5, 5]
+    assert (scores["final_return"] < 3).all()
+    assert "Skipped srs: " in capsys.readouterr().out
+    with pytest.raises(ValueError, match="srs: "):
+        compare("GridWorld-v0", tmp_path, agents=["srs"], **terms)
 
 
 def test_only_the_seconds_depend_on_the_workers(tmp_path):
