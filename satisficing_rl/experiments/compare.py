@@ -46,7 +46,9 @@ SMALL_TASK_SETTINGS: dict[str, dict[str, Any]] = {
 """Where no tuned settings are known, these depart from SB3's defaults, in its favour."""
 
 COSTS = ("episodes", "steps", "seconds")
-_ACTION_BINS, _ACTION_CELLS, _GREEDY_EPISODES = 5, 256, 20
+_ACTION_BINS, _ACTION_CELLS = 5, 256
+_GREEDY_EPISODES = 20
+_STEP_LIMIT = 10_000  # Where the environment has none, since a greedy policy may go round for ever.
 
 
 class Skipped(UserWarning):
@@ -102,6 +104,8 @@ def comparison(
         checks.whole_number("steps", steps, 1, MAX_TOTAL_STEPS // (runs * len(names)))
         shared = {"env": spec.id, "env_kwargs": dict(env_kwargs or {}), "runs": runs, "seed": seed}
         shared |= {"aspiration": target, "evaluate_episodes": _GREEDY_EPISODES}
+        if not (env.spec and env.spec.max_episode_steps):
+            shared["max_episode_steps"] = _STEP_LIMIT
 
         def entered(name: str, given: Mapping[str, Any], bins: int | None) -> Any:
             """The agent's condition, or the reason why it cannot play."""

@@ -141,7 +141,7 @@ class Reach:
         if isinstance(value, os.PathLike):
             return "path", os.fspath(value)
         if isinstance(value, io.IOBase) or value is os.environ:
-            return (value.name,) if kind in (io.TextIOWrapper, io.BufferedReader) else ()
+            return [getattr(value, "name", None)] * (getattr(value, "mode", "") in ("r", "rb"))
         if isinstance(value, gym.Space):  # Every run seeds it.
             return kind, *(vars(value) | {"_np_random": None}).items()
         if hasattr(kind, "detach") and hasattr(kind, "tolist"):  # A tensor's pickle has addresses.
@@ -246,7 +246,8 @@ class Reach:
 def opened_files() -> Iterator[dict[str, bool]]:
     """Meanwhile, note each file that the user's code opens, and whether that is ever to write."""
     _start_watching()
-    _watchers.append(opened := {})
+    opened: dict[str, bool] = {}
+    _watchers.append(opened)
     try:
         yield opened
     finally:

@@ -22,6 +22,7 @@ from satisficing_rl.members.member import Member
 from satisficing_rl.members.tabular import TabularMember
 from satisficing_rl.play.batch import Phase, phases_of, tasks_if_compiled
 from satisficing_rl.play.driver import Controls, Move
+from satisficing_rl.play.greedy import check_copies
 from satisficing_rl.play.roster import Roster
 from satisficing_rl.play.stepped import check_players
 
@@ -87,6 +88,8 @@ class Point:
             evaluates = settings.evaluate_every or variables.GREEDY in (settings.record or ())
             for member in dict.fromkeys(roster.members) if evaluates else ():
                 member.check_predicts()
+            if evaluates and phases is None:
+                check_copies(roster, settings.reset_options)
         self.compiled = phases is not None
         self.state_bytes = (2 if self.events else 1) * sum(  # Joining and leaving copy the tables.
             each.values.nbytes + (each.tables.rows.nbytes if isinstance(each, TabularMember) else 0)

@@ -12,7 +12,7 @@ import gymnasium as gym
 
 from satisficing_rl import global_random
 from satisficing_rl.envs import binning, catalog, maps, solver
-from satisficing_rl.envs.reader import is_game, spaces_of, table_of
+from satisficing_rl.envs.reader import is_game, players_of, spaces_of, table_of
 from satisficing_rl.experiments import registry
 from satisficing_rl.experiments.spec import Settings, digest
 
@@ -138,7 +138,7 @@ def _examine(recipe: EnvRecipe, bins: Any) -> None:
             recipe.bins = (
                 binning.bin_settings(made, bins) if bins is not None and _has_box(made) else None
             )
-            recipe.players = tuple(made.possible_agents) if is_game(made) else ()
+            recipe.players = tuple(players_of(made)) if is_game(made) else ()
             table = table_of(made)
             if table and not ((again := table_of(recipe.make(0))) and table[0].same_as(again[0])):
                 raise ValueError(
@@ -158,9 +158,5 @@ def _examine(recipe: EnvRecipe, bins: Any) -> None:
 
 
 def _has_box(env: Any) -> bool:
-    players = env.possible_agents if is_game(env) else [None]
-    seen = (spaces_of(env, player)[0] for player in players)
-    parts = (
-        each.get("observation") if isinstance(each, gym.spaces.Dict) else each for each in seen
-    )
-    return any(isinstance(part, gym.spaces.Box) for part in parts)
+    players = players_of(env) if is_game(env) else [None]
+    return any(binning.box_in(spaces_of(env, each)[0]) is not None for each in players)

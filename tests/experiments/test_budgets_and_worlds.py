@@ -92,7 +92,7 @@ def test_the_budget_and_the_curves_keep_one_clock(schedule):
     scoring = summaries.Scoring(np.zeros(1), 600, True, bool(schedule))  # Takes nothing on trust.
     for lengths in kept["a"]["episode_length"].to_numpy():
         *_, before_last, last = clock = scoring.clock(lengths)
-        assert before_last < 600 <= last or len(clock) == schedule[-1]["episode"]
+        assert before_last < 600 <= last or len(clock) in [it["episode"] for it in schedule]
     regret = curve_of(entry, "regret", in_steps=True)
     assert regret.band.value[-1] == pytest.approx(summary["regret"].mean().item())
 

@@ -1,6 +1,8 @@
 import math
+import re
 import sys
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,16 +40,36 @@ def test_the_command_gives_one_table_one_figure_and_the_settings(tmp_path, capsy
     assert printed.count("| 0/2 ") == 5
 
 
-def test_an_agent_that_cannot_play_is_skipped_and_the_rest_give_greedy_returns(tmp_path, capsys):
-    terms = {"env_kwargs": {"desc": "1 S . 5"}, "steps": 3000, "runs": 2, "workers": 1}
-    params = {"q-learning": {"epsilon": 1, "alpha": 1}}
-    scores = compare("GridWorld-v0", tmp_path, agents=["srs", "q-learning"], params=params, **terms)
+class Switches(gym.Env):
+    """It pays 1 for each of two switches that is on. DQN cannot take such actions."""
+
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.MultiDiscrete([2, 2])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(sum(action)), True, False, {}
+
+
+def test_who_cannot_play_is_skipped_and_the_rest_give_greedy_returns(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(gym.registry, "Two-v0", gym.envs.registration.EnvSpec("Two-v0", Switches))
+    terms = {"steps": 1000, "runs": 2, "workers": 1}
+    params = {"q-learning": {"epsilon": 1}}
+    scores = compare("Two-v0", tmp_path, agents=["sb3-dqn", "q-learning"], params=params, **terms)
     assert scores["agent"].tolist() == ["q-learning"] * 2
-    assert scores["greedy_return"].tolist() == [5, 5]
-    assert (scores["final_return"] < 3).all()
-    assert "Skipped srs: " in capsys.readouterr().out
-    with pytest.raises(ValueError, match="srs: "):
-        compare("GridWorld-v0", tmp_path, agents=["srs"], **terms)
+    assert scores["greedy_return"].tolist() == [2, 2]
+    assert scores["final_return"].tolist() == pytest.approx([1, 1], abs=0.25)
+    assert re.search("Skipped sb3-dqn: .*MultiDiscrete", capsys.readouterr().out)
+    with pytest.raises(ValueError, match=r"No agent can play Two-v0.\ssb3-dqn: "):
+        compare("Two-v0", tmp_path, agents=["sb3-dqn"], **terms)
+
+
+def test_a_greedy_policy_that_goes_round_for_ever_is_cut_off(tmp_path):
+    terms = {"agents": ["q-learning"], "params": {"q-learning": {"alpha": 0.01}}, "runs": 1}
+    scores = compare("CliffWalking-v1", tmp_path, steps=1, workers=1, **terms)
+    assert scores["greedy_return"][0] <= -10_000
 
 
 def test_only_the_seconds_depend_on_the_workers(tmp_path):
