@@ -172,6 +172,7 @@ def _agent(where: str, key: str, member: MemberSettings, point: Settings) -> tup
 
 def _as_seen_by(agent: Any, point: Settings) -> Settings:
     """`bins` is not for those of our agents that take continuous observations as they are."""
+    agent = agent.learner if isinstance(agent, registry.WithAspiration) else agent
     is_tabular = isinstance(agent, type) and issubclass(agent, Agent)
     takes_boxes = registry.is_from(agent, "satisficing_rl") and not is_tabular
     return point.model_copy(update={"bins": None}) if takes_boxes else point

@@ -11,12 +11,34 @@ import pettingzoo
 from gymnasium.envs.registration import load_env_creator
 
 from satisficing_rl import agents, checks, exchanges, sb3
+from satisficing_rl.agents.aspiring import Aspiring
 
 Factory = Callable[..., Any]
 
 
+class WithAspiration:
+    """Makes an `Aspiring` around a named learner. It takes the parameters of both."""
+
+    def __init__(self, name: str) -> None:
+        self.learner: Factory = {**agents.AGENTS, **sb3.AGENTS}[name]
+        self.__qualname__, self.__doc__ = f"aspiring-{name}", f"{name}, inside Aspiring."
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        own, theirs = inspect.signature(Aspiring).parameters, inspect.signature(self.learner)
+        added = (own[n].replace(kind=own[n].KEYWORD_ONLY) for n in ("aspiration", "patience"))
+        return theirs.replace(parameters=[*theirs.parameters.values(), *added])
+
+    def __call__(self, env: Any, *, seed: int, **params: Any) -> Aspiring:
+        own = {name: params.pop(name) for name in params.keys() & {"aspiration", "patience"}}
+        return Aspiring(self.learner(env, seed=seed, **params), seed=seed, **own)
+
+
+_ASPIRING = [*map(WithAspiration, ("q-learning", "sarsa", "actor-critic", *sb3.AGENTS))]
+
+
 def named_agents() -> Mapping[str, Factory]:
-    return {**agents.AGENTS, **sb3.AGENTS}
+    return {**agents.AGENTS, **sb3.AGENTS, **{each.__qualname__: each for each in _ASPIRING}}
 
 
 def named_exchanges() -> Mapping[str, Factory]:
@@ -90,7 +112,7 @@ def defaults(factory: Factory) -> dict[str, Any]:
         for name, parameter in inspect.signature(factory).parameters.items()
         if name not in ("env", "seed", "player")
         and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
-    } | (factory.options if isinstance(factory, sb3.Algorithm) else {})
+    }
 
 
 def given_defaults(factory: Factory) -> dict[str, Any]:

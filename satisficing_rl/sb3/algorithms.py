@@ -1,4 +1,4 @@
-"""PPO, DQN and A2C as agents that an experiment can name."""
+"""PPO, DQN, A2C and SAC as agents that an experiment can name."""
 
 import inspect
 import math
@@ -6,7 +6,7 @@ from copy import deepcopy
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -18,6 +18,7 @@ _OUR_DEFAULTS: dict[str, Any] = {
     "policy": "MlpPolicy",
     "device": "cpu",
     "total_timesteps": TOTAL_TIMESTEPS,
+    "normalize": False,
 }
 _SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
 _SHARES = ("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps")
@@ -27,9 +28,6 @@ _NOT_SETTINGS = ("verbose", "tensorboard_log", "stats_window_size", "_init_setup
 
 class Algorithm:
     """Makes members of one of SB3's classes, whose own parameters and defaults it takes."""
-
-    options: ClassVar[dict[str, Any]] = {"normalize": False}
-    """What it takes besides: these set up the environment, and are no arguments of the model."""
 
     def __init__(self, name: str, summary: str) -> None:
         self.__qualname__ = name
@@ -49,19 +47,16 @@ class Algorithm:
         return getattr(import_module("stable_baselines3"), self.__qualname__)
 
     def __call__(self, env: gym.Env[Any, Any], **given: Any) -> Any:
-        arguments = self.__signature__.bind(
-            env, **{n: given[n] for n in given.keys() - self.options.keys()}
-        )
-        arguments.apply_defaults()
-        defaults = {name: it.default for name, it in self.__signature__.parameters.items()}
+        signature = self.__signature__
+        (arguments := signature.bind(env, **given)).apply_defaults()
         for name, value in given.items():
-            _check(name, value, (defaults | self.options)[name])
+            _check(name, value, signature.parameters[name].default)
         from stable_baselines3.common.logger import Logger
         from stable_baselines3.common.utils import LinearSchedule, set_random_seed
 
         from satisficing_rl.sb3.member import RecodedMember, Recoding, pinned
 
-        settings = deepcopy(_OUR_DEFAULTS | self.options | given)  # SB3 writes into policy_kwargs.
+        settings = deepcopy(_OUR_DEFAULTS | given)  # SB3 writes into policy_kwargs.
         total_timesteps, kind = settings.pop("total_timesteps"), self._kind
         if isinstance(settings["policy"], str):
             checks.one_of("policy", settings["policy"], kind.policy_aliases)
@@ -91,6 +86,7 @@ AGENTS = {
     "sb3-ppo": Algorithm("PPO", "proximal policy optimisation"),
     "sb3-dqn": Algorithm("DQN", "a deep Q-network"),
     "sb3-a2c": Algorithm("A2C", "advantage actor-critic"),
+    "sb3-sac": Algorithm("SAC", "soft actor-critic, for continuous actions"),
 }
 
 

@@ -1,7 +1,7 @@
 """Tuned settings for Gymnasium's classic tasks, from DLR-RM/rl-baselines3-zoo (commit 22e3ff2).
 
-There PPO plays several copies of the environment. A member plays one, so `n_steps` here is the
-number of copies times the steps in each.
+SAC's are from its commit 00128b5. There PPO plays several copies of the environment. A named agent
+plays one, so `n_steps` here is the number of copies times the steps in each.
 """
 
 from copy import deepcopy
@@ -90,6 +90,20 @@ _SETTINGS: dict[tuple[str, str], dict[str, Any]] = {
         "gae_lambda": 0.98,
         "batch_size": 64,
         "ent_coef": 0.01,
+    },
+    ("sb3-sac", "Pendulum-v1"): {"total_timesteps": 20_000, "learning_rate": 0.001},
+    ("sb3-sac", "MountainCarContinuous-v0"): {
+        "total_timesteps": 50_000,
+        "buffer_size": 50_000,
+        "batch_size": 512,
+        "ent_coef": 0.1,
+        "train_freq": 32,
+        "gradient_steps": 32,
+        "gamma": 0.9999,
+        "tau": 0.01,
+        "learning_starts": 0,
+        "use_sde": True,
+        "policy_kwargs": {"log_std_init": -3.67, "net_arch": [64, 64]},
     },
 }
 

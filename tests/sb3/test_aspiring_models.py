@@ -6,7 +6,7 @@ from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 
 import satisficing_rl as srl
-from satisficing_rl.sb3 import StopWhenSatisfied, make_vec_env
+from satisficing_rl.sb3 import AGENTS, StopWhenSatisfied, make_vec_env, tuned_settings
 
 REPLAY = {"train_freq": 10, "batch_size": 8, "buffer_size": 1000}
 IN_PROCESSES = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
@@ -100,3 +100,23 @@ def test_the_callback_does_not_stop_on_luck():
     callback = StopWhenSatisfied(env, 0.9, eval_freq=1)
     assert A2C("MlpPolicy", Line(), **small()).learn(50, callback).num_timesteps == 50
     assert not callback.satisfied
+
+
+@pytest.mark.slow
+def test_an_experiment_names_it_and_sweeps_the_parameters_of_both():
+    params = {"policy_kwargs": {"net_arch": [8]}, "normalize": True}
+    deep = {"agent": "aspiring-sb3-a2c", "params": params, "size": 2, "exchange": "record"}
+    sweep = {"params.aspiration": [1, 1000], "params.alpha": [0.5]}
+    table = {"agent": "aspiring-q-learning", "bins": 3, "sweep": sweep}
+    shared = {"env": "CartPole-v1", "episodes": 8, "runs": 1, "record": ["searching"]}
+    results = srl.run(shared | {"conditions": {"deep": deep, "table": table}}, workers=1)
+    assert results["deep"]["searching"].all()
+    assert results["table"]["searching"].isel(episode=-1).to_numpy().ravel().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("env_id", "rate"), [("Pendulum-v1", 1e-3), ("MountainCarContinuous-v0", 3e-4)]
+)
+def test_sac_takes_the_zoos_settings(env_id, rate):
+    member = AGENTS["sb3-sac"](gym.make(env_id), **tuned_settings("sb3-sac", env_id))
+    assert (member.use_sde, member.learning_rate) == (rate < 0.001, rate)

@@ -31,7 +31,7 @@ def experiment(**conditions):
 def test_the_defaults_are_sb3s_own(name):
     theirs = inspect.signature(getattr(stable_baselines3, name[4:].upper())).parameters
     ours = inspect.signature(AGENTS[name]).parameters
-    for setting in ours.keys() - {"env", "policy", "device", "total_timesteps"}:
+    for setting in ours.keys() - {"env", "policy", "device", "total_timesteps", "normalize"}:
         assert ours[setting].default == theirs[setting].default
 
 
