@@ -4,6 +4,7 @@ python benchmarks/aspiring.py far-corner ppo --seeds 10
 python benchmarks/aspiring.py far-corner ppo --seeds 10 --unwrapped
 python benchmarks/aspiring.py two-goals ppo --seeds 5 --group 4
 python benchmarks/aspiring.py cartpole ppo --seeds 3 --aspiration 600 --steps 60000
+python benchmarks/aspiring.py cartpole ppo --overhead --steps 32768
 python benchmarks/aspiring.py stopping
 """
 
@@ -158,6 +159,22 @@ def stopping(runs=100, checks=20, aspiration=200):
         print(f"{name} stopped in {stops} runs of {runs}")
 
 
+def overhead(task, learner, steps):
+    """Processor time for each step, as a ratio to that of the model's own `learn`."""
+    make, threshold = TASKS[task]
+    srl.Aspiring(LEARNERS[learner](make, 0), threshold, patience=5).learn(steps=3000)  # Compiles.
+    model, agent = LEARNERS[learner](make, 0), srl.Aspiring(LEARNERS[learner](make, 0), threshold)
+    seconds, done = np.zeros(2), np.zeros(2)
+    for _ in range(4):  # In turns, so that both meet the same load.
+        began = time.process_time()
+        done[0] = model.learn(steps // 4, reset_num_timesteps=False).num_timesteps
+        between = time.process_time()
+        done[1] += agent.learn(steps=steps // 4).lengths.sum()
+        seconds += between - began, time.process_time() - between
+    alone, wrapped = 1e6 * seconds / done
+    print(f"{wrapped:.0f} µs a step against {alone:.0f}: {wrapped / alone:.2f} times")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=[*TASKS, "stopping"])
@@ -167,12 +184,14 @@ if __name__ == "__main__":
     parser.add_argument("--aspiration", type=float)
     parser.add_argument("--unwrapped", action="store_true")
     parser.add_argument("--until", choices=["returns", "proof", "end"], default="proof")
+    parser.add_argument("--overhead", action="store_true")
     options = parser.parse_args()
     torch.set_num_threads(1)
     if options.task == "stopping":
         stopping()
-    for seed in (
-        range(options.first, options.first + options.seeds) if options.task in TASKS else ()
-    ):
-        run = together if options.group > 1 else alone
-        print(seed, run(options.task, options.learner, seed, options), flush=True)
+    elif options.overhead:
+        overhead(options.task, options.learner, options.steps)
+    else:
+        for seed in range(options.first, options.first + options.seeds):
+            run = together if options.group > 1 else alone
+            print(seed, run(options.task, options.learner, seed, options), flush=True)
