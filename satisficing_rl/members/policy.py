@@ -31,13 +31,18 @@ class Policy:
             wrappers.append(vec_env)
             vec_env = vec_env.venv
         is_shaped = bool(wrappers) and space == wrappers[0].observation_space
+        wrappers = [each for each in wrappers if type(each).__name__ not in _RECORDERS]
+        # The usual case keeps no state, and is ten times as quick without a copy.
+        is_usual = [type(each).__name__ for each in wrappers] == ["VecNormalize"]
+        self._normalize = wrappers.pop().normalize_obs if is_usual else None
         for each in reversed(wrappers):
-            is_done_already = is_shaped and space != each.venv.observation_space
-            if not (is_done_already or type(each).__name__ in _RECORDERS):
+            if not is_shaped or space == each.venv.observation_space:  # Or it is done already.
                 self._wrap(each)
 
     def act(self, observation: Any, mask: Any) -> Any:
-        if self._outer is not self:
+        if self._normalize:
+            observation = self._normalize(observation)
+        elif self._outer is not self:
             # The wrappers keep a row for each of the model's copies, so all are shown the same.
             rows = create_empty_array(self._space, self._copies)
             self._seen = concatenate(self._space, [observation] * self._copies, rows)

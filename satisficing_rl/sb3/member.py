@@ -16,6 +16,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.utils import check_for_correct_spaces
+from torch.distributions import Distribution
 
 from satisficing_rl import checks, global_random
 from satisficing_rl.engine.fields import Variable
@@ -227,9 +228,10 @@ class _ModelMember(PlainMember):
     observe = act  # type: ignore[assignment]
 
     def act_greedily(self, observation: Any, mask: Any) -> Any:
-        if (recoding := self.learner._recoding) is None:
-            return super().act_greedily(observation, mask)
-        return recoding.action(super().act_greedily(recoding.observation(observation), mask))
+        with _unchecked(self.agent.policy):
+            if (recoding := self.learner._recoding) is None:
+                return super().act_greedily(observation, mask)
+            return recoding.action(super().act_greedily(recoding.observation(observation), mask))
 
     def play_episode(
         self, limit: int, options: Any, watchers: Sequence[Watcher] = ()
@@ -258,6 +260,21 @@ class _ModelMember(PlainMember):
 
     def check_env(self) -> None:
         _check_env(self.agent)
+
+
+@contextmanager
+def _unchecked(policy: Any) -> Iterator[None]:
+    """Spare `predict` a third of its time, which goes on checking a mode and a distribution."""
+    if policy.training:
+        policy.set_training_mode(False)
+    vars(policy)["set_training_mode"] = lambda _: None
+    validates = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        del vars(policy)["set_training_mode"]
+        Distribution.set_default_validate_args(validates)
 
 
 @contextmanager
