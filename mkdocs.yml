@@ -41,6 +41,7 @@ nav:
   - Algorithms:
       - algorithms/satisficer.md
       - algorithms/continuous-satisficer.md
+      - algorithms/aspiring.md
       - algorithms/rs-grc.md
       - algorithms/sharing.md
       - algorithms/actor-critic.md

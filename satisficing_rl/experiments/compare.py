@@ -99,7 +99,8 @@ def comparison(
             if _is_continuous(env)
             else ("satisficer", "grc")
         )
-        names = checks.some_of("agent", agents or (*ours, *sb3.AGENTS), registry.named_agents())
+        theirs = "sb3-ppo", "sb3-dqn", "sb3-a2c"
+        names = checks.some_of("agent", agents or (*ours, *theirs), registry.named_agents())
         checks.some_of("agent in params", params, names)
         checks.whole_number("steps", steps, 1, MAX_TOTAL_STEPS // (runs * len(names)))
         shared = {"env": spec.id, "env_kwargs": dict(env_kwargs or {}), "runs": runs, "seed": seed}
@@ -185,22 +186,23 @@ def _contender(
     agent = registry.agent_class(name)
     registry.check_names(agent, params)
     settings = registry.given_defaults(agent)
-    is_tabular = isinstance(agent, type) and issubclass(agent, Agent)
+    kind = registry.agent_class(learner := name.removeprefix("aspiring-"))
+    is_tabular = isinstance(kind, type) and issubclass(kind, Agent)
     satisfices = "aspiration" in settings and not isinstance(
         getattr(agent, "aspiration", None), Table
     )
-    size = size if satisfices and is_tabular else 1
+    size = size if satisfices and is_tabular and kind is agent else 1
     condition: dict[str, Any] = {"agent": name, "size": size, "steps": math.ceil(steps / size)}
     if size > 1:
         condition["exchange"] = "record"
     elif satisfices and target is not None:
         settings["aspiration"] = target  # It has nobody to take one from.
-    if name in sb3.AGENTS:
-        tuned = sb3.tuned_settings(name, env.spec.id if env.spec else "")
-        settings |= {"total_timesteps": steps} | (tuned or SMALL_TASK_SETTINGS.get(name, {}))
+    if learner in sb3.AGENTS:
+        tuned = sb3.tuned_settings(learner, env.spec.id if env.spec else "")
+        settings |= {"total_timesteps": steps} | (tuned or SMALL_TASK_SETTINGS.get(learner, {}))
     elif is_tabular and _is_continuous(env):
         condition["bins"] = bin_settings(env, bins)
-    if isinstance(env.action_space, Box) and name not in ("sb3-ppo", "sb3-a2c"):
+    if isinstance(env.action_space, Box) and learner not in ("sb3-ppo", "sb3-a2c", "sb3-sac"):
         condition["action_bins"] = bins_that_fit(env.action_space, _ACTION_BINS, _ACTION_CELLS)
     clocks = ["elapsed", *["seconds"] * (name in sb3.AGENTS)]
     return condition | {"params": settings | dict(params), "record": [*clocks, GREEDY]}

@@ -6,6 +6,7 @@ from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 
 import satisficing_rl as srl
+from satisficing_rl.experiments.compare import comparison
 from satisficing_rl.sb3 import AGENTS, StopWhenSatisfied, make_vec_env, tuned_settings
 
 REPLAY = {"train_freq": 10, "batch_size": 8, "buffer_size": 1000}
@@ -120,3 +121,11 @@ def test_an_experiment_names_it_and_sweeps_the_parameters_of_both():
 def test_sac_takes_the_zoos_settings(env_id, rate):
     member = AGENTS["sb3-sac"](gym.make(env_id), **tuned_settings("sb3-sac", env_id))
     assert (member.use_sde, member.learning_rate) == (rate < 0.001, rate)
+
+
+def test_a_comparison_gives_it_the_target_and_its_learners_settings():
+    names = ["aspiring-sb3-sac", "aspiring-q-learning"]
+    deep, table = comparison("Pendulum-v1", agents=names, target=-200)["conditions"].values()
+    assert (deep["params"]["aspiration"], deep["params"]["learning_rate"]) == (-200, 0.001)
+    assert "action_bins" not in deep
+    assert (table["size"], table["params"]["aspiration"], "bins" in table) == (1, -200, True)
