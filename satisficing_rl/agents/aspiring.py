@@ -227,7 +227,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
             shortlist.judge(candidate, earned)
         self._credit -= 0 if self._is_promising(candidate) else length
         is_kept = candidate in (shortlist.best, shortlist.rival)
-        if candidate.policy is self._training:
+        if candidate.policy in (self._training, self._main):
             self._round.worst_trial = min(self._round.worst_trial, earned)
             candidate.policy = candidate.policy.frozen() if is_kept else None
         if candidate is before:
@@ -254,7 +254,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
             self._credit, self._length = self._credit + TRIAL_SHARE * length, length
             now.steps, now.episodes = now.steps + length, now.episodes + 1
             now.total, now.peak = now.total + earned, max(now.peak, earned)
-        if now.steps >= max(self.patience / BLOCKS, member.steps_per_update):
+        if now.steps >= max(self.patience / BLOCKS - length / 2, member.steps_per_update):
             self._end_block()
 
     def _end_block(self) -> None:
@@ -273,10 +273,12 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
             ruled_out = min(max(best.mean, peak), (best.mean + min(aim, stretched)) / 2)
             self._end_round()
             self._searches, self._round = self._searches + 1, self._new_round(stretched, ruled_out)
-            self._training = self._untrained.afresh(self._next_seed(), self._round.pay)
+            source = self._main if self._main.steps_itself else self._untrained
+            self._training = source.afresh(self._next_seed(), self._round.pay)
 
     def _new_round(self, *search: float) -> Round:
-        return Round(self.env.observation_space, *search)
+        env = self._main.learner.env  # A model is paid beneath the wrappers of its `VecEnv`.
+        return Round((env.unwrapped if self._main.steps_itself else env).observation_space, *search)
 
     def _end_round(self) -> None:
         """Go back to the environment's own rewards, with the learner that has done best."""

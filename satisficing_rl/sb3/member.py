@@ -293,7 +293,7 @@ def pinned(threads: int | None) -> Iterator[None]:
 def frozen(model: BaseAlgorithm) -> Any:
     """A copy with the same weights and `VecNormalize` statistics, and with empty buffers."""
     with global_random.set_aside():
-        twin = _untrained(model, keeps_statistics=True)
+        twin = _untrained(model, is_frozen=True)
     twin.seed, twin.num_timesteps = model.seed, model.num_timesteps
     twin.set_parameters(deepcopy(model.get_parameters()))
     for name in model._get_torch_save_params()[1]:
@@ -301,9 +301,9 @@ def frozen(model: BaseAlgorithm) -> Any:
     return twin
 
 
-def _untrained(model: BaseAlgorithm, keeps_statistics: bool = False) -> Any:
+def _untrained(model: BaseAlgorithm, is_frozen: bool = False) -> Any:
     twin: Any = copy(model)
-    twin.set_env(rewrapped(model.env, keeps_statistics))
+    twin.set_env(rewrapped(model.env, is_frozen))
     twin.seed = twin.replay_buffer = twin.ep_info_buffer = None
     twin.num_timesteps = twin._n_updates = twin._episode_num = 0
     with warnings.catch_warnings(action="ignore"):  # They were given when the model was made.

@@ -128,15 +128,16 @@ def _not_separate(action: str) -> AttributeError:
     )
 
 
-def rewrapped(env: Any, keeps_statistics: bool) -> VecEnv:
-    """New wrappers around the same copies, in which `VecNormalize` has statistics of its own."""
+def rewrapped(env: Any, is_frozen: bool) -> VecEnv:
+    """New wrappers around the same copies. A `VecNormalize` is frozen, or else starts afresh."""
     if not isinstance(env, VecEnvWrapper):
         return env
-    twin = object.__new__(type(env))
-    vars(twin).update(vars(env), venv=rewrapped(env.venv, keeps_statistics))
+    twin: Any = object.__new__(type(env))
+    vars(twin).update(vars(env), venv=rewrapped(env.venv, is_frozen))
     for name in vars(env).keys() & {"obs_rms", "ret_rms"}:
         setattr(twin, name, held := deepcopy(getattr(env, name)))
-        for each in () if keeps_statistics else held.values() if type(held) is dict else [held]:
+        twin.training = twin.training and not is_frozen
+        for each in (held.values() if type(held) is dict else [held]) if twin.training else ():
             each.__init__(shape=each.mean.shape)
     return twin
 

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
+from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 
 import satisficing_rl as srl
@@ -82,6 +83,7 @@ def test_every_step_counts_through_fresh_starts_and_the_best_stays_as_it_was(kin
     assert (history.returns == history.lengths).all()
     under_way = sum(copies.get_attr("steps")) - sum(lengths) - history.lengths.sum()
     assert 0 <= under_way <= 2 * 5
+    evaluate_policy(best, best.get_env(), 3)
     assert (weights(best), best.get_vec_normalize_env().obs_rms.mean) == (before, mean)
     copies.close()
 
