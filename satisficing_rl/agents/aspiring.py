@@ -40,21 +40,14 @@ class Round(archive.Part):
     """
 
     saved = (
-        "aim",
-        "ruled_out",
-        "weight",
-        "blocks",
-        "idle_blocks",
-        "mark",
-        "worst_trial",
-        "has_won",
+        *("aim", "ruled_out", "weight", "blocks", "idle_blocks", "has_won", "mark", "worst_trial"),
+        *("steps", "episodes", "total", "peak"),
     )
-    saved += ("steps", "episodes", "total", "peak")
 
     def __init__(self, space: Any, aim: float = math.inf, ruled_out: float = -math.inf) -> None:
-        self.aim, self.ruled_out, self.weight = aim, ruled_out, 0.0
-        self.blocks, self.idle_blocks, self.has_won = 0, 0, False
-        self.mark, self.worst_trial = -math.inf, math.inf
+        self.aim, self.ruled_out, self.weight = aim, ruled_out, 0.0  # `aim` stands in for no ℵ.
+        self.blocks, self.idle_blocks, self.has_won = 0, 0, False  # It wins by giving the best.
+        self.mark, self.worst_trial = -math.inf, math.inf  # The mark is the mean return to beat.
         self.steps, self.episodes, self.total, self.peak = 0, 0, 0.0, -math.inf  # Of the block.
         self._space, self._novelty, self._usual, self._count = space, Novelty(space), 1.0, 0
 
@@ -79,7 +72,8 @@ class Round(archive.Part):
 
     def paying(self, observe: Watcher) -> Watcher:
         """Shows a learner's `observe` one episode, with those rewards."""
-        total, batch = 0.0, create_empty_array(self._space)
+        total = 0.0
+        batch: Any = create_empty_array(self._space)
 
         def show(transition: Transition, mask: Any) -> None:
             nonlocal total
@@ -108,8 +102,10 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
         record: The greatest mean return that is proven of one of its policies, or None.
     """
 
-    saved = ("_round", "_searches", "_credit", "_lowest", "_highest", "_is_trial_due")
-    saved += ("_is_replay_due", "_length")
+    saved = (
+        *("_round", "_searches", "_lowest", "_highest"),
+        *("_credit", "_is_trial_due", "_is_replay_due", "_length"),
+    )
     patience = Parameter(10_000, BLOCKS, dtype=int)
     satisfied = Flag(lambda self: (best := self._list.best) and best.is_proven(self._goal))
     searching = Flag(lambda self: self.holds_record or not self._is_promising(self._list.best))
@@ -197,6 +193,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
         return played
 
     def _next_candidate(self) -> Candidate | None:
+        """Who is to play, if anyone. A trial that falls short is paid for from the credit."""
         best, rival, can_pay = self._list.best, self._list.rival, self._credit > 0
         if rival and (can_pay or self._is_promising(rival)):
             return rival
@@ -258,6 +255,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
             self._end_block()
 
     def _end_block(self) -> None:
+        """A learner that stalls gives way to a search, and a search that stalls ends."""
         now, best, is_search = self._round, self._list.best, self._training is not self._main
         aim = now.aim if self.holds_record or self.aspiration is None else self._goal
         now.weight = max(aim * now.episodes - now.total, 0) / now.steps if is_search else 0.0
@@ -269,6 +267,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
         if is_search:
             self._end_round()
         elif self.holds_record or best.mean < self._goal:
+            # Without ℵ, it aims as far again. What is halfway there is never ruled out.
             stretched = best.mean + (max(abs(best.mean), self._highest - self._lowest) or 1.0)
             ruled_out = min(max(best.mean, peak), (best.mean + min(aim, stretched)) / 2)
             self._end_round()
@@ -349,7 +348,7 @@ class AspiringMember(Member):
 
     def best_policy(self) -> Member | None:
         """A policy that never changes. A better one is another object."""
-        return self.learner._list.best and self.learner._list.best.policy
+        return best.policy if (best := self.learner._list.best) else None
 
     def offer(self, policy: Member) -> None:
         """Let another's policy compete with its best, on returns in its own environment."""

@@ -20,7 +20,7 @@ class WithAspiration:
     """Makes an `Aspiring` around a named learner. It takes the parameters of both."""
 
     def __init__(self, name: str) -> None:
-        self.learner: Factory = {**agents.AGENTS, **sb3.AGENTS}[name]
+        self.learner: Factory = agents.AGENTS.get(name) or sb3.AGENTS[name]
         self.__qualname__, self.__doc__ = f"aspiring-{name}", f"{name}, inside Aspiring."
 
     @property

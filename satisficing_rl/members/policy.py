@@ -44,7 +44,7 @@ class Policy:
             observation = self._normalize(observation)
         elif self._outer is not self:
             # The wrappers keep a row for each of the model's copies, so all are shown the same.
-            rows = create_empty_array(self._space, self._copies)
+            rows: Any = create_empty_array(self._space, self._copies)
             self._seen = concatenate(self._space, [observation] * self._copies, rows)
             rows = self._outer.reset() if self._is_start else self._outer.step_wait()[0]
             observation = {k: rows[k][:1] for k in rows} if isinstance(rows, dict) else rows[:1]

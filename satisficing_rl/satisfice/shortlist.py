@@ -76,9 +76,9 @@ class Shortlist:
                 self.rival = None
             elif candidate.played >= min(max(best.played if best else 0, self._fewest), SCREENING):
                 self.best, self.rival = candidate, None
-        elif proven and proven.mean > candidate.mean:
+        elif candidate is best and proven and proven.mean > candidate.mean:
             self.best = proven
-        elif candidate.record is not None:
+        elif candidate is best and candidate.record is not None:
             self.proven = candidate
 
     def has_dropped(self, aspiration: float) -> bool:

@@ -7,7 +7,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from satisficing_rl import checks
 from satisficing_rl.envs.episodes import play_alone
-from satisficing_rl.envs.reader import check_ended, stepped_limit
+from satisficing_rl.envs.reader import as_env, check_ended, stepped_limit
 from satisficing_rl.members.plain import PlainAgent
 from satisficing_rl.satisfice.shortlist import SCREENING, Candidate, Shortlist
 from satisficing_rl.sb3.member import frozen
@@ -29,21 +29,16 @@ class StopWhenSatisfied(BaseCallback):
 
     def __init__(self, eval_env: Any, aspiration: float, eval_freq: int = 5000) -> None:
         super().__init__()
-        self._env = (
-            separate(eval_env).unwrapped.envs[0] if isinstance(eval_env, VecEnv) else eval_env
-        )
+        is_batch = isinstance(eval_env, VecEnv)
+        self._env = separate(eval_env).unwrapped.envs[0] if is_batch else as_env(eval_env)
         self._aspiration = checks.number("aspiration", aspiration)
-        self._every, self._list = (
-            checks.whole_number("eval_freq", eval_freq, 1),
-            Shortlist(SCREENING),
-        )
-        self.satisfied, self.best = False, None
+        self._every = checks.whole_number("eval_freq", eval_freq, 1)
+        self._list, self.satisfied = Shortlist(SCREENING), False
+        self.best: Any = None
 
     def _on_training_start(self) -> None:
         if self._env in getattr(self.training_env.unwrapped, "envs", ()):
-            raise ValueError(
-                "eval_env is one that the model learns in. Make another for the trials"
-            )
+            raise ValueError("eval_env is one that the model learns in. Make another for trials")
 
     def _on_step(self) -> bool:
         if self.num_timesteps % self._every >= self.model.n_envs:

@@ -142,14 +142,14 @@ def rewrapped(env: Any, is_frozen: bool) -> VecEnv:
     return twin
 
 
-def separate(env: VecEnv) -> VecEnv:
+def separate(env: VecEnv) -> Any:
     """`env`, on a base whose `envs` can each be played alone."""
     if isinstance(env, VecEnvWrapper):
         env.venv = separate(env.venv)
     if isinstance(env, VecEnvWrapper | DummyVecEnv):
         return env
-    is_table = isinstance(env, TableVecEnv)
-    base = DummyVecEnv([env.make_one] * env.num_envs) if is_table else _Together(env)
+    makers = [env.make_one] * env.num_envs if isinstance(env, TableVecEnv) else None
+    base = DummyVecEnv(makers) if makers else _Together(env)
     base._seeds = env._seeds
     return base
 
