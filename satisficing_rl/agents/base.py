@@ -31,8 +31,6 @@ class BaseAgent(Learner, Trainable):
     _player: Any = None
     _env: Any = None
     _restarts = Restarts()
-    _saved_keys: list[str] | None = None
-    """While it is loaded, the order that its `Dict` spaces' keys had."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -63,18 +61,20 @@ class BaseAgent(Learner, Trainable):
         """Keep the environment that it is made with, and give the two spaces."""
         self.env, self._player = env, player
         self._spaces = spaces_of(self.env, player)
-        if self._saved_keys not in (None, keys := key_paths(Tuple(self._spaces))):
-            if sorted(keys) != sorted(saved := self._saved_keys or ()):
-                raise ValueError(f"it was saved for spaces with the keys {saved}, not {keys}")
-            self._spaces = in_order(Tuple(self._spaces), list(saved)).spaces
+        keys = tuple(key_paths(Tuple(self._spaces)))
+        self._key_order = saved = self._key_order or keys  # `load` sets it beforehand.
+        if sorted(keys) != sorted(saved):
+            raise ValueError(f"it was saved for spaces with the keys {saved}, not {keys}")
+        if keys != saved:
+            self._spaces = in_order(Tuple(self._spaces), saved).spaces
         return self._spaces
 
     def _leave_world(self) -> None:
         """Forget what holds only in the environment that it has had so far."""
 
     def _saved(self) -> dict[str, np.ndarray]:
-        keys = np.array(key_paths(Tuple(self._spaces)), str)
-        return self._arrays() | self._resets.arrays() | ({"keys": keys} if len(keys) else {})
+        keys = {"keys": np.array(self._key_order)} if self._key_order else {}
+        return self._arrays() | self._resets.arrays() | keys
 
     def _trained(self) -> tuple[Roster, bool]:
         if self._alone is None:

@@ -15,7 +15,8 @@ from pettingzoo import ParallelEnv
 from satisficing_rl import checks
 from satisficing_rl.envs import catalog, rendering
 from satisficing_rl.envs.base import listed, refusing, whole_value
-from satisficing_rl.envs.copying import copy_of as copy_of
+from satisficing_rl.envs.copying import copy_of
+from satisficing_rl.envs.reader import mask_of, mask_reader
 
 Env = gym.Env[Any, Any]
 ByAgent = dict[str, Any]
@@ -54,6 +55,8 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
         kinds = [np.dtype(env.observation_space.dtype or np.int64).type for env in envs]
         integers = {kind: _Integers(kind) for kind in set(kinds)}
         self._integers = dict(zip(self.envs, map(integers.__getitem__, kinds), strict=True))
+        readers = {agent: mask_reader(env) for agent, env in self.envs.items()}
+        self._asked = {agent: read for agent, read in readers.items() if read is not mask_of}
         self._seeds: dict[str, int] = {}
         self._latest: ByAgent = {}
         # The actions that every agent has, for a quick check of a whole step.
@@ -86,8 +89,7 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
             seen, infos[agent] = self.envs[agent].reset(seed=own_seed, options=options or None)
             observations[agent] = self._integers[agent][seen] if type(seen) is int else seen
         self.agents, self._cycles, self._latest = present, 0, observations.copy()
-        if self._window:
-            self.render()
+        self._show(observations, infos)
         return observations, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
@@ -118,8 +120,8 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
                 terminations[agent] = truncations[agent] = False
                 playing.append(agent)
         self.agents = playing
-        if self._window:
-            self.render()
+        if self._window or self._asked:
+            self._show(observations, infos, terminations)
         return observations, rewards, terminations, truncations, infos
 
     @cached_property
@@ -159,6 +161,15 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
             env.close()
         if self._window:
             rendering.close_window()
+
+    def _show(self, observations: ByAgent, infos: ByAgent, ended: ByAgent | None = None) -> None:
+        """Draw the window, and put what `action_masks()` gives where PettingZoo has masks."""
+        for agent in self._asked.keys() & infos.keys():
+            if not (ended and ended[agent]):
+                mask = self._asked[agent](observations[agent], infos[agent])
+                infos[agent] = {**infos[agent], "action_mask": mask}
+        if self._window:
+            self.render()
 
     def _present(self, names: object) -> list[str]:
         chosen = listed('options["agents"]', names, None, "agent present")

@@ -120,7 +120,14 @@ class World:
         """
         probability, next_state, reward, terminated, allowed = matrices.padded_outcomes(P)
         start = matrices.start_chances(start, len(probability))
-        return cls(probability, next_state, reward, 0.0, terminated, start, allowed)
+        world = cls(probability, next_state, reward, 0.0, terminated, start, allowed)
+        moves = (world.probability > 0) & (next_state != np.arange(len(reward))[:, None, None])
+        is_terminal = ~moves.any(axis=(1, 2)) & (world.start == 0)
+        is_terminal[world.next_state[moves & ~world.terminated]] = False
+        is_own = ~np.isin(world.reward, np.append(world.reward[~is_terminal], 0)).all(axis=(1, 2))
+        rule = "has a reward that is never paid, since episodes end there. Pay it on arriving"
+        _require(~(is_terminal & is_own), "P", rule)
+        return world
 
     @property
     def n_states(self) -> int:

@@ -117,6 +117,8 @@ class Exchange(Declared):
                 if isinstance(member, TabularMember) and member.numbers_states_as_seen():
                     reason = "it numbers states as it sees them, so its rows match nobody else's"
                     raise self.refusal(member, reason)
+                if len({each.learner._key_order for each in (member, members[0])} - {()}) > 1:
+                    raise self.refusal(member, "its Dict space has other keys, or another order")
                 table = getattr(member.agent, name, None)
                 if not (isinstance(table, np.ndarray) and table.dtype == np.float64):
                     raise self.refusal(member, f"it has no table of floats named {name!r}")

@@ -62,7 +62,7 @@ def _agent(kind: str, env: Any, player: Any, arrays: dict[str, Any], version: in
     own = str(kind).removeprefix("aspiring-")
     make: Any = AGENTS[checks.one_of("agent (import the module that defines it)", own, AGENTS)]
     agent = make.__new__(make)
-    agent._saved_keys = arrays["keys"].tolist() if "keys" in arrays else None
+    agent._key_order = tuple(map(str, arrays.get("keys", ())))
     agent.__init__(env, **{"player": player} if player is not None and is_game(env) else {})
     agent = agent if own == kind else Aspiring(agent)
     earlier_formats.update_agent(version, agent, arrays)

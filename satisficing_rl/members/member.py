@@ -52,34 +52,33 @@ class Resets:
         self.seeded, self._seeder = env, seeder
 
     def reset(self, env: Any, stream: Any, options: Any) -> Any:
-        if self._env is env:
-            self._lend()
-            return reset(env, options)
-        is_first = not self.has_started
-        if is_first and not is_game(env):
+        start = None if self._env is env else self._move_to(env, stream, options)
+        for part, generator in self._lent:
+            part.np_random = generator
+        return start[0] if start else reset(env, options)
+
+    def _move_to(self, env: Any, stream: Any, options: Any) -> list[Any]:
+        """Seed it if nobody has. Gives that reset in a list, if it begins the first episode."""
+        if not (self.has_started or is_game(env)):
             seed = next_words(stream).item() >> 33
             self._generators = [np.random.default_rng(next_words(stream))]
             self.seed = seed if self.seed is None else self.seed
-        if is_new := self.seeded is not env:
-            start = seeded_reset(env, self.seed, options)
-        elif self._seeder.has_started:
+        start = [] if self.seeded is env else [seeded_reset(env, self.seed, options)]
+        if not start and self._seeder.has_started:
             self.seed = self._seeder.seed
-        parts = random_parts(env)
-        if is_game(env):
-            self._generators = self._generators or [part.np_random for part in parts]
-        else:
-            parts, self.read_mask = [env.unwrapped], mask_reader(env)
-            if is_new:
+        parts = random_parts(env) if is_game(env) else [env.unwrapped]
+        if not is_game(env):
+            self.read_mask = mask_reader(env)
+            if start:
                 env.action_space.seed(next_words(stream.copy()).item())
-        self._lent = list(zip(parts, self._generators, strict=False))
-        self.has_started, self.seeded, self._env = True, env, env
-        self._lend()
-        if is_new and is_first:
-            return start
-        for part in parts if is_new else ():
+        for part in parts if start and self.has_started else ():
             if getattr(part, "changes_every", None):
-                part.episode -= 1  # The seeded reset began no episode.
-        return reset(env, options)
+                part.episode -= 1  # That reset begins no episode.
+        self._generators = self._generators or [part.np_random for part in parts]
+        self._lent = list(zip(parts, self._generators, strict=False))
+        start, self.has_started = [] if self.has_started else start, True
+        self.seeded = self._env = env
+        return start
 
     def arrays(self) -> dict[str, np.ndarray]:
         words = [self.seed]
@@ -103,10 +102,6 @@ class Resets:
                 "uinteger": spare,
             }
 
-    def _lend(self) -> None:
-        for part, generator in self._lent:
-            part.np_random = generator
-
 
 class Learner(Declared):
     """Something that keeps a mean of its returns.
@@ -125,6 +120,8 @@ class Learner(Declared):
     """The names that `record=` reads from another field."""
     _spaces: tuple[Any, ...] = ()
     """The observation and action spaces that it was made for, if it says."""
+    _key_order: tuple[str, ...] = ()
+    """The keys of those that are a `Dict`, in the order in which it numbers them."""
 
     gamma_g = Parameter(0.9, 0, 1)
     e_g = Variable(0.0)

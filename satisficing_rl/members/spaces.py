@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -32,7 +32,7 @@ class Numbering:
 
     def __init__(self, what: str, space: spaces.Space[Any]) -> None:
         self.what, self.space = what, space
-        ranges = list(islice(_ranges(what, space), MAX_NUMBERS + 1))
+        ranges = list(islice(_ranges(what, space, space), MAX_NUMBERS + 1))
         if len(ranges) > MAX_NUMBERS:
             raise TypeError(
                 f"The {what} space {space} has over {MAX_NUMBERS:,} numbers, which is too large "
@@ -49,30 +49,23 @@ class Numbering:
             and 0 <= (index := int(element)) < self.count
         ):
             return index
-        index = 0
-        for digit, size in zip(self._digits(element), self.sizes, strict=True):
-            index = index * size + digit
-        return index
+        return self.known_index(element)
 
-    known_index = index
-    """The same, without giving a number to an element that has none."""
+    def known_index(self, element: Any) -> int:
+        """The same, without giving a number to an element that has none."""
+        return self._number(self._digits(element))
 
     def indices(self, elements: Any) -> np.ndarray | None:
         """The index of each element, if this is a batch of them and not just one."""
         rows = self._rows(elements)
         if rows is None:
             return None
-        if rows.dtype.kind in "iub" and rows.size:
+        if rows.dtype.kind in "iub" and rows.size and type(self) is Numbering:
             digits = rows.astype(np.int64, copy=False)
             digits = digits - self.starts if any(self.starts) else digits
             if digits.min() >= 0 and (digits.max(axis=0) < self.sizes).all():
-                return (
-                    digits[:, 0]
-                    if self.is_identity
-                    else np.ravel_multi_index(tuple(digits.T), self.sizes)
-                )
-        checked = [self._checked(row, row) for row in rows.tolist()]  # Names any that is wrong.
-        return np.array([np.ravel_multi_index(each, self.sizes) for each in checked], np.int64)
+                return digits[:, 0] if self.is_identity else self._number(digits.T)
+        return np.array([self._number(self._checked(row, row)) for row in rows.tolist()], np.int64)
 
     def element(self, index: int) -> Any:
         if self.is_identity:
@@ -92,14 +85,13 @@ class Numbering:
         An action of several parts may have a mask for each. Gymnasium gives those in the shape of
         the space, and Stable-Baselines3 end to end.
         """
-        is_parts = isinstance(masks, tuple | dict)
-        flat = joined(tuple(it for _, it in leaves_of(self.space, masks)) if is_parts else masks)
-        if len(self.sizes) == 1 or flat.shape[-1] != sum(self.sizes):
+        is_parts = isinstance(masks, tuple | dict) and not isinstance(self.space, spaces.Discrete)
+        parts = (part for _, part in leaves_of(self.space, masks))
+        flat = joined(tuple(parts)) if is_parts else np.asarray(masks)
+        if len(self.sizes) == 1 or flat.shape[-1:] != (sum(self.sizes),):
             return checked_masks(flat, count, self.count)
-        places = (
-            np.indices(self.sizes).reshape(len(self.sizes), -1).T + np.cumsum([0, *self.sizes])[:-1]
-        )
-        joint = flat[..., places].prod(axis=-1)
+        digits = np.indices(self.sizes).reshape(len(self.sizes), -1).T
+        joint = flat[..., digits + np.cumsum([0, *self.sizes[:-1]])].prod(axis=-1)
         if not is_parts and joint.shape == flat.shape and (joint != flat).any():
             raise ValueError(
                 f"The mask {masks!r} could be of whole actions, or of each of their parts in turn. "
@@ -115,6 +107,12 @@ class Numbering:
         is_alike = np.array_equal(self.description(), other.description())
         return is_alike and key_paths(self.space) == key_paths(other.space)
 
+    def _number(self, digits: Any) -> Any:
+        index = 0
+        for digit, size in zip(digits, self.sizes, strict=True):
+            index = index * size + digit
+        return index
+
     def _digits(self, element: Any) -> list[Any]:
         try:
             numbers = _numbers(self.space, element)
@@ -124,7 +122,7 @@ class Numbering:
 
     def _checked(self, numbers: list[Any], element: Any) -> list[Any]:
         try:
-            digits = [
+            return [
                 number if size == math.inf else _digit(number - start, size)
                 for number, start, size in zip(numbers, self.starts, self.sizes, strict=True)
             ]
@@ -133,7 +131,6 @@ class Numbering:
                 f"The {self.what} {element!r} is outside the space {self.space}: it must be whole "
                 "numbers of that shape and range"
             ) from None
-        return digits
 
     def _rows(self, elements: Any) -> np.ndarray | None:
         if isinstance(self.space, spaces.Tuple) and type(elements) is not tuple:
@@ -145,18 +142,11 @@ class Numbering:
             return None
         if any(part.ndim <= len(leaf.shape or ()) for leaf, part in leaves):
             return None
-        columns = [part.reshape(len(part), math.prod(part.shape[1:])) for _, part in leaves]
-        if any(
-            each.shape[1] != math.prod(leaf.shape or ())
-            for each, (leaf, _) in zip(columns, leaves, strict=True)
-        ):
+        if any(math.prod(part.shape[1:]) != math.prod(leaf.shape or ()) for leaf, part in leaves):
             raise ValueError(f"This batch of {self.what}s does not fit the space {self.space}")
-        has_text = math.inf in self.sizes
-        return (
-            columns[0]
-            if len(columns) == 1
-            else np.hstack(columns, dtype=object if has_text else None)
-        )
+        columns = [part.reshape(len(part), math.prod(part.shape[1:])) for _, part in leaves]
+        kind = object if math.inf in self.sizes else None  # Text is not to turn numbers into text.
+        return columns[0] if len(columns) == 1 else np.hstack(columns, dtype=kind)
 
 
 class FirstSeen(Numbering):
@@ -178,15 +168,8 @@ class FirstSeen(Numbering):
             self._known[key], self.count = self.count, self.count + 1
         return self._known[key]
 
-    def known_index(self, element: Any) -> int:
-        return self._known.get(_key(self._digits(element)), UNSEEN)
-
-    def indices(self, elements: Any) -> np.ndarray | None:
-        rows = self._rows(elements)
-        if rows is None:
-            return None
-        keys = (_key(self._checked(row, row)) for row in rows.tolist())
-        return np.array([self._known.get(key, UNSEEN) for key in keys], np.int64)
+    def _number(self, digits: Any) -> int:
+        return self._known.get(_key(digits), UNSEEN)
 
     def keys(self) -> np.ndarray:
         return np.frombuffer(b"".join(self._known), np.uint8).reshape(-1, _KEY_BYTES)
@@ -200,13 +183,12 @@ def key_paths(space: Any, path: str = "") -> list[str]:
     """Every key of a `Dict` in the space, in order. Equal spaces may differ in that order."""
     paths = []
     for key, part in _parts(space):
-        paths += [f"{path}/{key}"] * isinstance(space, spaces.Dict) + key_paths(
-            part, f"{path}/{key}"
-        )
+        paths += [f"{path}/{key}"] * isinstance(space, spaces.Dict)
+        paths += key_paths(part, f"{path}/{key}")
     return paths
 
 
-def in_order(space: Any, paths: list[str], path: str = "") -> Any:
+def in_order(space: Any, paths: Sequence[str], path: str = "") -> Any:
     """An equal space, whose keys come in the order of these `key_paths`."""
     parts = {key: in_order(part, paths, f"{path}/{key}") for key, part in _parts(space)}
     if isinstance(space, spaces.Dict):
@@ -230,13 +212,13 @@ def _digit(number: Any, size: int) -> int:
     return int(number)
 
 
-def _ranges(what: str, space: Any, whole: Any = None) -> Iterator[tuple[int, Any]]:
+def _ranges(what: str, space: Any, whole: Any) -> Iterator[tuple[int, Any]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in _parts(space):
             is_mask = key == "action_mask" and isinstance(part, spaces.Box)
             if is_mask and part.low.dtype.kind == "f":  # As RLlib has it.
                 part = spaces.MultiBinary(part.shape)
-            yield from _ranges(what, part, space if whole is None else whole)
+            yield from _ranges(what, part, whole)
     elif isinstance(space, spaces.Discrete):
         yield int(space.start), int(space.n)
     elif isinstance(space, spaces.MultiDiscrete):
@@ -249,9 +231,7 @@ def _ranges(what: str, space: Any, whole: Any = None) -> Iterator[tuple[int, Any
     elif what == "observation" and getattr(space.dtype, "kind", "") == "U":
         yield 0, math.inf
     else:
-        advice = (
-            _advice(what, space if whole is None else whole) if type(space) is spaces.Box else ""
-        )
+        advice = _advice(what, whole) if isinstance(space, spaces.Box) else ""
         raise TypeError(f"A tabular agent needs a discrete {what} space, not {space}.{advice}")
 
 

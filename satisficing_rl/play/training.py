@@ -2,7 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -106,13 +107,8 @@ class Trainable:
         roster.abandon_episode()
         bar = Bar(progress, total, unit, measure, DELAY_SECONDS)
         try:
-            with _CtrlC(bar.poll) as ctrl_c:
-                try:
-                    driver.train(runs, log, controls, ctrl_c.poll, history=history)
-                except KeyboardInterrupt:
-                    if not ctrl_c.is_pressed and isinstance(runs.current, SteppedRun):
-                        runs.current.level(log)  # It was raised in the middle of an episode.
-                    raise
+            with _holding_ctrl_c(bar.poll, runs.level) as poll:
+                driver.train(runs, log, controls, poll, history=history)
         except BaseException:
             self.interrupted_history = history()
             for member in roster.members:
@@ -133,12 +129,11 @@ def packed(roster: Roster, max_episode_steps: int | None, options: Any = None) -
     envs, exchange = [member.env for member in roster.members], roster.exchange
     tasks = tasks_if_compiled(roster, envs, max_episode_steps, options)
     key, batch = roster.kept.get("batch", (None, None))
-    if key != (key := (tasks, exchange.one_body, exchange.rule, roster.wiring)):
+    if key != (key := (tasks, envs, exchange.one_body, exchange.rule, roster.wiring)):
         exchange.admit(roster.members, roster.seats["seat"])  # Its settings may have changed.
         batch = InPlace(roster, phases_of(tasks, len(tasks))) if tasks else None
         roster.kept["batch"] = key, batch
-    for member, (world, *_) in zip(roster.members, tasks or (), strict=False):
-        if world.has_masks or member.agent._tables.masks is not None:
+        for member, (world, *_) in zip(roster.members, tasks or (), strict=False):
             member.agent._tables.use_masks(world.action_mask if world.has_masks else None)
     return batch
 
@@ -152,34 +147,30 @@ def _all_satisfied(roster: Roster) -> Callable[[], bool]:
     return lambda: all(agent.satisfied for agent in provers)
 
 
-class _CtrlC:
-    """Holds Ctrl-C back until all have finished their episode. A second one acts at once."""
+@contextmanager
+def _holding_ctrl_c(poll: driver.Poll, level: Callable[[], None]) -> Iterator[driver.Poll]:
+    """Hold Ctrl-C back until all have finished their episode. A second one acts at once."""
+    presses: list[None] = []
 
-    def __init__(self, poll: driver.Poll) -> None:
-        self._poll, self.is_pressed = poll, False
-        is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        self._holds = is_usual and threading.current_thread() is threading.main_thread()
-
-    def poll(self) -> None:
-        if self.is_pressed:
+    def press(*_: Any) -> None:
+        if presses:
             raise KeyboardInterrupt
-        self._poll()
+        presses.append(None)
 
-    def _press(self, *_: Any) -> None:
-        if self.is_pressed:
+    is_usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if holds := is_usual and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, press)
+    try:
+        yield lambda: press() if presses else poll()
+        if presses:
             raise KeyboardInterrupt
-        self.is_pressed = True
-
-    def __enter__(self) -> "_CtrlC":
-        if self._holds:
-            signal.signal(signal.SIGINT, self._press)
-        return self
-
-    def __exit__(self, error: Any, *_: Any) -> None:
-        if self._holds:
+    except KeyboardInterrupt:
+        if not presses:  # Other code has raised it, in the middle of an episode.
+            level()
+        raise
+    finally:
+        if holds:
             signal.signal(signal.SIGINT, signal.default_int_handler)
-        if self.is_pressed and error is None:
-            raise KeyboardInterrupt
 
 
 class _OwnRun:
@@ -205,6 +196,10 @@ class _OwnRun:
         if self.current is not before or getattr(before, "_out", self) is None:
             self.prepare(self._log)
         return answer
+
+    def level(self) -> None:
+        if isinstance(self.current, SteppedRun):
+            self.current.level(self._log)
 
     def release(self) -> None:
         if isinstance(self.current, InPlace):

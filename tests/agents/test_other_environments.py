@@ -150,13 +150,23 @@ def test_an_agent_with_its_own_act_is_not_bypassed():
     assert Upward(gym.make("SuboptimaWorld-v0")).learn(1).lengths[0] == 1000
 
 
-@pytest.mark.slow
+def test_a_long_episode_gives_its_true_return():
+    class Year(gym.Wrapper):
+        def step(self, action):
+            self.days = getattr(self, "days", 0) + 1
+            return 0, float(self.days == 15_000), self.days == 15_000, False, {}
+
+    agent = srl.QLearning(Year(gym.make("CliffWalking-v1")))
+    assert agent.learn(1).returns.tolist() == [1]
+
+
 @pytest.mark.parametrize("wrap", [gym.Wrapper, lambda env: env], ids=["stepped", "compiled"])
-def test_an_environment_without_a_time_limit_cannot_hang_learn(wrap):
+def test_an_environment_without_a_time_limit_cannot_hang_learn(wrap, monkeypatch):
+    monkeypatch.setattr("satisficing_rl.envs.reader.LONGEST_UNLIMITED", 100)
     agent = srl.QLearning(wrap(gym.make("CliffWalking-v1")), epsilon=0, alpha=0)
     agent.q[:, 0] = 1  # Up, for ever.
     for play in (lambda: agent.learn(1), lambda: srl.evaluate(agent)):
         with pytest.raises(ValueError, match=r"over 100,000 steps.*max_episode_steps"):
             play()
-    assert agent.learn(1, max_episode_steps=100_001).lengths[0] == 100_001
+    assert agent.learn(1, max_episode_steps=101).lengths[0] == 101
     assert srl.evaluate(agent, episodes=1, max_episode_steps=50) == -50

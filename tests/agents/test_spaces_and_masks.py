@@ -200,6 +200,7 @@ def test_settings_that_would_be_ignored_are_refused():
 
 def test_the_step_in_which_a_vector_environment_restarts_is_not_learnt():
     envs = gym.make_vec("GridWorld-v0", 3, desc="S . 1")
+    envs = gym.wrappers.vector.TransformReward(envs, lambda reward: reward - 1)
     agent, (seen, _) = srl.QLearning(envs, seed=0), envs.reset(seed=0)
     for _ in range(200):
         actions = [agent.act(each) for each in seen]
@@ -280,3 +281,133 @@ def test_an_action_of_several_parts_takes_a_mask_for_each(mask):
     env.action_space = spaces.MultiDiscrete([2, 3])
     agent = srl.QLearning(env, epsilon=1, seed=0)
     assert {tuple(agent.act(0, mask=mask)) for _ in range(50)} == {(1, 0), (1, 2)}
+
+
+class OneAllowed(gym.Env):
+    """One of four actions is allowed, as `where` says, and it alone pays."""
+
+    observation_space, action_space = spaces.Discrete(4), spaces.Discrete(4)
+
+    def __init__(self, where):
+        self.where = where
+        if "method" in where:
+            self.action_masks = lambda: np.arange(4) == self.allowed
+        if "floats" in where:
+            self.observation_space = spaces.Dict(
+                action_mask=spaces.Box(0.0, 1.0, (4,)), observations=spaces.Box(0.0, 1.0, (1,))
+            )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.allowed = int(self.np_random.integers(4))
+        mask = np.eye(4, dtype=np.float32)[self.allowed]
+        seen = {"action_mask": mask, "observations": mask[:1]} if "floats" in self.where else 0
+        self.seen = seen
+        return seen, {"action_mask": 1 - mask} if "opposite" in self.where else {}
+
+    def step(self, action):
+        return self.seen, float(action == self.allowed), True, False, {}
+
+
+@pytest.mark.parametrize("where", ["method", "floats", "method and floats"])
+def test_a_mask_is_read_wherever_it_is_on_every_path(where):
+    env = gym.Wrapper(OneAllowed(where))
+    if "floats" in where:
+        with pytest.raises(TypeError, match=r"wrap the environment in srl\.BinObservations"):
+            srl.QLearning(env)
+        env = srl.BinObservations(env, 1)
+    agent, game = srl.QLearning(env, epsilon=1, seed=0), srl.make_parallel(env, 2)
+    group = srl.Group([srl.QLearning(game, epsilon=1, seed=at) for at in range(2)], env=game)
+    for history in (agent.learn(20), agent.learn(20, record="visits"), group.learn(20)):
+        assert history.returns.all()
+    assert srl.evaluate(agent, episodes=20) == srl.evaluate(group, episodes=20) == 1
+
+
+def test_a_mask_that_could_be_read_in_two_ways_is_refused():
+    with pytest.raises(ValueError, match="two different masks"):
+        srl.QLearning(OneAllowed("method and opposite")).learn(1)
+    env, mask = Walk(), [0, 1, 1, 0]
+    env.action_space = spaces.MultiDiscrete([2, 2])
+    agent = srl.QLearning(env, epsilon=1, seed=0)
+    with pytest.raises(ValueError, match=r"whole actions, or of each.*tuple"):
+        agent.act(0, mask=mask)
+    assert {tuple(agent.act(0, mask=(mask[:2], mask[2:]))) for _ in range(20)} == {(1, 0)}
+    env.action_masks = lambda: mask  # This method's convention is known.
+    env.step = lambda action: (0, float(action.tolist() == [1, 0]), True, False, {})
+    assert agent.learn(20).returns.all()
+
+
+def random_world(random):
+    """Six states, certain moves, and masks that forbid nothing in one world of three."""
+    allowed = random.random((6, 4)) < random.choice([0.3, 0.7, 1])
+    allowed[np.arange(6), random.integers(4, size=6)] = True
+    chances, rewards = np.eye(6)[random.integers(6, size=(6, 4))], random.random((6, 4))
+    return srl.TableEnv(srl.World.from_arrays(chances, rewards, action_mask=allowed))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_compiled_and_stepped_play_agree_across_changes_of_world(seed):
+    random, limit = np.random.default_rng(seed), {"max_episode_steps": 8}
+    compiled, stepped, mixed = (srl.QLearning(random_world(random), seed=seed) for _ in range(3))
+    for _ in range(6):
+        world, elsewhere = random_world(random), random_world(random)
+        compiled.env, stepped.env = world, gym.Wrapper(world)
+        mixed.env = gym.Wrapper(world) if random.random() < 0.5 else world
+        returns = compiled.learn(15, **limit).returns
+        for agent in (stepped, mixed):
+            np.testing.assert_array_equal(agent.learn(15, **limit).returns, returns)
+            np.testing.assert_array_equal(agent.q, compiled.q)
+            there = srl.evaluate(agent, gym.Wrapper(elsewhere), 1, **limit)
+            assert there == srl.evaluate(compiled, elsewhere, 1, **limit)
+
+
+def test_a_mask_ends_with_its_world():
+    agent, door = srl.QLearning(corridor(), epsilon=1, seed=0), Walk()
+    agent.learn(5)
+    agent.env = gym.Wrapper(corridor())
+    assert set(agent.predict([0] * 99)[0]) == {0, 1, 2, 3}
+    door.reset = lambda **_: (Walk.reset(door)[0], info)
+    agent, info = srl.QLearning(door, epsilon=1, seed=0), {"action_mask": [1, 0]}
+    assert not agent.learn(3, max_episode_steps=1, record="action")["action"].any()
+    info = {}
+    assert agent.learn(20, max_episode_steps=1, record="action")["action"].any()
+
+
+def test_equal_dict_spaces_mean_the_same_to_a_loaded_agent(tmp_path):
+    def view(*keys):
+        space = spaces.Dict([(key, spaces.Discrete({"row": 2, "col": 3}[key])) for key in keys])
+        return TransformObservation(
+            Walk(), lambda cell: ({"row": cell // 3, "col": cell % 3},), spaces.Tuple([space])
+        )
+
+    agent, path = srl.QLearning(view("row", "col"), seed=0), tmp_path / "agent.npz"
+    agent.learn(20)
+    twin = agent
+    for keys in (("col", "row"), ("row", "col"), ("col", "row")):
+        twin.save(path)
+        twin = srl.load(path, view(*keys))
+        np.testing.assert_array_equal(twin.learn(5).lengths, agent.learn(5).lengths)
+        np.testing.assert_array_equal(twin.q, agent.q)
+    with pytest.raises(ValueError, match="another order"):
+        srl.Group([agent, srl.QLearning(view("col", "row"))], srl.ShareQValues())
+
+
+@pytest.mark.parametrize("count", [0, 2, 3])
+def test_a_batch_of_actions_has_gymnasiums_layout(count):
+    env = Walk()
+    env.action_space = spaces.Tuple(
+        [spaces.Discrete(2), spaces.Dict(a=spaces.Discrete(2, start=5))]
+    )
+    agent = srl.QLearning(env)
+    agent.q[np.arange(4), np.arange(4)] = 1
+    first, second = agent.predict(np.arange(count), deterministic=True)[0]
+    assert (first.tolist(), second["a"].tolist()) == ([0, 0, 1][:count], [5, 6, 5][:count])
+
+
+def test_an_agent_takes_an_id(tmp_path):
+    by_id, made = (srl.QLearning(it, seed=0) for it in ("FrozenLake-v1", gym.make("FrozenLake-v1")))
+    by_id.save(tmp_path / "agent.npz")
+    lengths = made.learn(9).lengths
+    for agent in (by_id, srl.load(tmp_path / "agent.npz", "FrozenLake-v1")):
+        np.testing.assert_array_equal(agent.learn(9).lengths, lengths)
+    assert srl.evaluate(by_id, "FrozenLake-v1") == srl.evaluate(made)

@@ -49,6 +49,15 @@ def test_a_reward_that_can_never_be_paid_is_refused_and_the_advice_works():
         assert srl.best_return(TableEnv(world)) == pytest.approx(best)
 
 
+def test_so_is_one_in_the_row_of_a_goal_that_ends_the_episode():
+    def chain(arriving, staying):
+        return World.from_transitions([[[(1, 1, arriving, True)]], [[(1, 1, staying, True)]]])
+
+    with pytest.raises(ValueError, match=r"P\[1\] has a reward that is never paid"):
+        chain(0, 1)
+    assert [srl.best_return(TableEnv(chain(1, staying))) for staying in (0, 1)] == [1, 1]
+
+
 def test_only_what_can_happen_is_stored():
     assert World.from_arrays(np.eye(50)[:, None], 0).n_outcomes == 1
 

@@ -121,3 +121,12 @@ def test_a_mask_beside_the_observation_is_kept():
     seen, _ = env.reset(seed=0)
     np.testing.assert_equal(seen, {"observation": 4, "action_mask": mask})
     assert seen in env.observation_space
+
+
+@pytest.mark.parametrize(("high", "kind"), [(np.inf, np.int16), (2**31 - 1, np.int32)])
+def test_unbounded_integers_need_bounds_as_floats_do(high, kind):
+    env = gym.Wrapper(gym.make("CartPole-v1"))
+    env.observation_space = gym.spaces.Box(0, high, (1,), kind)
+    with pytest.raises(ValueError, match="from 0 to inf"):
+        srl.BinObservations(env, 6)
+    assert srl.BinObservations(env, 6, high=6).observation(np.array([4])) == 4
