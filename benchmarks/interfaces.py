@@ -49,6 +49,73 @@ def wrapped_learning(episodes: int = 10_000) -> Comparison:
     return compare("learn on a wrapped SuboptimaWorld", ours, peer, theirs, 0.35, repeats=5)
 
 
+class Idle:
+    """A plain agent that does nothing, so that only the library's own work is timed."""
+
+    def __init__(self, env: object) -> None:
+        self.env = env
+
+    def act(self, observation: int) -> int:
+        return 0
+
+    def observe(self, observation, action, reward, next_observation, terminated, truncated) -> None:
+        pass
+
+
+class OneRound(pettingzoo.ParallelEnv):
+    def __init__(self) -> None:
+        self.metadata, self.possible_agents = {"name": "one_round"}, ["a", "b"]
+
+    def observation_space(self, agent: str) -> gym.Space:
+        return gym.spaces.Discrete(2)
+
+    action_space = observation_space
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> tuple:
+        self.agents = ["a", "b"]
+        return {"a": 0, "b": 0}, {"a": {}, "b": {}}
+
+    def step(self, actions: dict) -> tuple:
+        self.agents = []
+        return tuple({"a": each, "b": each} for each in (0, 1.0, True, False, {}))
+
+
+def plain_pulls(episodes: int = 2000) -> Comparison:
+    bandit = gym.make("BernoulliBandit-v0")
+    agents = [Idle(bandit) for _ in range(25)]
+    group = srl.Group(agents, seed=0)
+
+    def bare() -> int:
+        for _ in range(episodes):
+            for agent in agents:
+                seen, _ = bandit.reset()
+                action = agent.act(seen)
+                after, reward, terminated, truncated, _ = bandit.step(action)
+                agent.observe(seen, action, reward, after, terminated, truncated)
+        return episodes * len(agents)
+
+    name = "learn, 25 plain agents on a bandit"
+    return compare(name, lambda: group.learn(episodes).lengths.size, "A bare loop", bare, 1 / 3, 5)
+
+
+def plain_rounds(episodes: int = 20_000) -> Comparison:
+    game = OneRound()
+    players = {name: Idle(game) for name in game.possible_agents}
+    group = srl.Group(players, env=game, seed=0)
+
+    def bare() -> int:
+        for _ in range(episodes):
+            seen, _ = game.reset()
+            actions = {name: player.act(seen[name]) for name, player in players.items()}
+            after, rewards, ended, cut, _ = game.step(actions)
+            for at, player in players.items():
+                player.observe(seen[at], actions[at], rewards[at], after[at], ended[at], cut[at])
+        return episodes * len(players)
+
+    name = "learn, two plain agents in a game of one round"
+    return compare(name, lambda: group.learn(episodes).lengths.size, "A bare loop", bare, 1 / 6, 5)
+
+
 def predicting(agent: object, deterministic: bool) -> Job:
     observations = np.random.default_rng(0).integers(81, size=100_000)
     return lambda: len(agent.predict(observations, deterministic=deterministic)[0])
@@ -105,6 +172,8 @@ def one_at_a_time(size: int, episodes: int) -> Job:
 
 def comparisons() -> Iterator[Comparison]:
     yield wrapped_learning()
+    yield plain_pulls()
+    yield plain_rounds()
     yield compare(
         "Group.act and observe, 4 agents",
         driven(),
