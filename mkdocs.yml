@@ -60,16 +60,9 @@ nav:
       - reproductions/social-satisficing.md
       - reproductions/social-discount.md
   - Studies:
-      - studies/sharing-interval.md
-      - studies/group-size.md
-      - studies/mixed-groups.md
-      - studies/differing-worlds.md
-      - studies/shuffled-rewards.md
-      - studies/reward-noise.md
+      - studies/sharing.md
       - studies/recovery.md
-      - studies/numbers-sent.md
       - studies/networks.md
-      - studies/liars.md
       - studies/continuous-goals.md
       - studies/bandit.md
   - Reference:

@@ -47,6 +47,7 @@ from .exchanges.choices import ShareChoices as ShareChoices
 from .exchanges.contests import Contests as Contests
 from .exchanges.experience import ShareExperience as ShareExperience
 from .exchanges.hierarchy import Hierarchy as Hierarchy
+from .exchanges.policy import SharePolicy as SharePolicy
 from .exchanges.record import ShareRecord as ShareRecord
 from .exchanges.sharing import Sharing as Sharing
 from .exchanges.values import ShareQValues as ShareQValues

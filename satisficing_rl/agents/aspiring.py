@@ -355,6 +355,13 @@ class AspiringMember(Member):
         self.learner._list.rival = Candidate(policy)
         self.learner._credit = max(self.learner._credit, 1.0)
 
+    def doubts(self, policy: Member, record: float) -> bool:
+        """Whether an offered policy has had its trial, and left it clearly short of that record."""
+        best, rival = self.learner._list.best, self.learner._list.rival
+        if best is None or (rival and rival.policy is policy):
+            return False
+        return best.mean + best.spread + 1e-6 * abs(record) < record
+
     def number(self, name: str, default: float = np.nan) -> float:
         is_flag = isinstance(self.fields.get(name), Flag)
         return float(getattr(self.learner, name)) if is_flag else super().number(name, default)

@@ -145,9 +145,9 @@ def study(
         runs: Runs of each condition. The default is the study's own.
         workers: How many cores to use. The default is all of them.
     """
-    from satisficing_rl.studies import STUDIES, run_study
+    from satisficing_rl.studies import run_study
 
-    run_study(checks.one_of("study", name, STUDIES), out, runs, workers)
+    run_study(name, out, runs, workers)
 
 
 @app.command(sort_key=5)

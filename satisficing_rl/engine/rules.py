@@ -1,6 +1,6 @@
 """What the engine asks of an agent and of an exchange, and what every agent does alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ from satisficing_rl.engine.streams import uniform
 from satisficing_rl.engine.vectors import maximum, vector
 
 NO_ACTION = -1
+CLOCK = np.dtype([("time_limit", float), ("episode_steps", float)])
+"""By these, an agent that has learned its time limit knows how many steps it has left."""
 
 
 class Step(NamedTuple):
@@ -84,20 +86,26 @@ def update_mean_return(agent: Struct) -> None:
     agent.episodes += 1
 
 
-def blank_notes(n_states: int, n_actions: int) -> Structs:
+def blank_notes(n_states: int, n_actions: int, slots: Mapping[str, int]) -> Structs:
     """What a member keeps for each state, if its exchange advises it.
 
-    `advice` is the chance that it is told to take each action. With the chance that is left, it
-    chooses by its own rule. `chosen` is what it last did, and `offered` is for the exchange.
+    `plan[k]` is the action that it is told to take with k steps left, and `plan[0]` otherwise.
+    Failing those, `advice` is its chance of being told each action. `chosen` is what it last did.
+    `slots` names the exchange's lists of actions, with their lengths.
     """
-    row = np.dtype([("advice", float, (n_actions,)), ("chosen", int), ("offered", int)], align=True)
-    return np.array([(0.0, NO_ACTION, NO_ACTION)], row).repeat(n_states)
+    lists = [(name, np.int16, (length,)) for name, length in {"plan": 1, **slots}.items()]
+    row = np.dtype([("advice", float, (n_actions,)), ("chosen", int), *lists], align=True)
+    return np.array([(0.0, *[NO_ACTION] * (1 + len(lists)))], row).repeat(n_states)
 
 
 @kernel
-def advised_action(agent: Struct, notes: Structs, state: int) -> int:
+def advised_action(agent: Struct, notes: Structs, state: int, steps_left: float) -> int:
     """An allowed action that it is told to take, or `NO_ACTION`."""
-    chances = notes[state].advice
+    plan, chances = notes[state].plan, notes[state].advice
+    timed = plan[int(steps_left)] if 0.0 < steps_left < len(plan) else NO_ACTION
+    planned = np.int64(plan[0] if timed == NO_ACTION else timed)
+    if planned != NO_ACTION:
+        return int(planned) if is_allowed(agent, state, planned) else NO_ACTION
     if maximum(vector(chances)) == 0.0:  # Without advice, it draws just what it would alone.
         return NO_ACTION
     draw, action = uniform(agent.stream), 0
@@ -112,7 +120,7 @@ def taking_advice(choose: Callable[..., int]) -> Callable[..., int]:
 
     @kernel
     def advised(agent: Struct, table: Structs, state: int) -> int:
-        action = advised_action(agent, table, state)
+        action = advised_action(agent, table, state, agent.time_limit - agent.episode_steps)
         return choose(agent, table, state) if action == NO_ACTION else action
 
     return advised

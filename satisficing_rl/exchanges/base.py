@@ -61,6 +61,7 @@ class Exchange(Declared):
     """Whether the rule uses the steps that each member has taken since the last meeting."""
     advises: ClassVar[bool] = False
     """Whether it may choose actions for members, by the notes of `engine.rules.blank_notes`."""
+    note_slots: ClassVar[Mapping[str, int]] = {}
     one_body: Any = False
     """Whether only the member that `leads` acts, and all learn from its steps."""
 
@@ -132,7 +133,9 @@ class Exchange(Declared):
         is_alike = own.states.matches(other.states) and own.actions.matches(other.actions)
         if member.numbers_states_as_seen() or not is_alike:
             raise self.refusal(member, "its states and actions are not numbered as the others'")
-        for name in member.fields.keys() & {"advice", "chosen", "offered"} if self.advises else ():
+        for name in (
+            member.fields.keys() & {"advice", "chosen", "plan", "offered"} if self.advises else ()
+        ):
             raise self.refusal(member, f"its {name!r} needs another name: the exchange uses it")
 
     def workspace(self, members: Sequence[Member]) -> Any:

@@ -50,12 +50,16 @@ def hear(group: Struct, members: Structs, tables: Structs, tally: Tally, listene
         is_counted = False
         _clear(tally)
         for at in range(find_speakers(group, members, tally.links, listener)):
-            _count(tally, tables[tally.links.speakers[at]], True)
+            speaker = tally.links.speakers[at]
+            _count(tally, tables[speaker], tally.links.weights[speaker])
     for state in range(len(table)):
-        row, total, heard = table[state], 0.0, 0
+        row, total, heard = table[state], 0.0, 0.0
         for action in range(len(row.advice)):
             others = tally.counts[state, action] - (is_counted & (action == row.chosen))
-            row.advice[action] = tally.powers[np.uint64(others)]
+            if others < len(members) and others == int(others):
+                row.advice[action] = tally.powers[int(others)]
+            else:
+                row.advice[action] = (0.1 + others) ** group.conformity
             total, heard = total + row.advice[action], heard + others
         scale = group.copying / total if heard else 0.0
         for action in range(len(row.advice)):
@@ -74,10 +78,10 @@ def _clear(tally: Tally) -> None:
 
 
 @kernel
-def _count(tally: Tally, table: Structs, arrives: bool) -> None:
-    for state in range(len(table) if arrives else 0):
+def _count(tally: Tally, table: Structs, weight: float) -> None:
+    for state in range(len(table)):
         if table[state].chosen != NO_ACTION:
-            tally.counts[state, table[state].chosen] += 1
+            tally.counts[state, table[state].chosen] += weight
 
 
 class ShareChoices(Sharing):
@@ -85,17 +89,17 @@ class ShareChoices(Sharing):
 
     Attributes:
         copying: σ, the chance of copying in a step, in place of choosing by its own rule.
-        conformity: θ. At 1 it copies a neighbour at random, and above 1 it favours the majority.
+        conformity: θ. At 1 it copies in proportion, and above 1 it favours the majority.
     """
 
     name = "choices"
     rule = meeting(post, hear, count_all)
-    advises = True
+    advises = uses_weights = True
 
     copying = Parameter(0.25, 0, 1)
-    conformity = Parameter(2.0, -50, 50)  # So that no weight overflows.
+    conformity = Parameter(2.0, -20, 20)  # So that no weight overflows.
 
     def workspace(self, members: Sequence[Member]) -> Any:
         size, first = len(members), members[0].agent
-        counts = np.empty((first.n_states, first.n_actions), np.int64)
+        counts = np.empty((first.n_states, first.n_actions))
         return Tally(self.topology.links(size), counts, np.full(size + 1, np.nan))

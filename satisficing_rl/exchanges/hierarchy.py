@@ -36,7 +36,7 @@ def elect(members: Structs, target: float) -> None:
 
 @kernel
 def elect_by_return(group: Struct, members: Structs) -> None:
-    """Thompson sampling: the leader has the greatest draw from N(its mean, 4σ² / its count)."""
+    """Thompson sampling: the leader has the greatest draw from N(its mean, σ² / its count)."""
     fading, turns, squares = 1.0 - 1.0 / group.memory, 0.0, 0.0
     for member in members:
         deviation = latest_return(group, member) - member.led_return
@@ -54,7 +54,7 @@ def elect_by_return(group: Struct, members: Structs) -> None:
         member.leads = 0.0
         if member.turns_led > FORGOTTEN:
             error = math.sqrt(squares / turns / member.turns_led)
-            draw = member.led_return + 2.0 * error * normal(group.stream)
+            draw = member.led_return + error * normal(group.stream)
         if draw > greatest:
             leader, greatest = index, draw
     members[leader].leads = 1.0

@@ -83,10 +83,10 @@ def compiled_choices(rule: Rule, *structs: np.dtype) -> Callable[..., None]:
 
 @cache
 def compiled_advice(values_type: np.dtype, row: np.dtype) -> Callable[..., int]:
-    def advice(values: Structs, notes: Structs, state: int) -> int:
-        return advised_action(values[0], notes, state)
+    def advice(values: Structs, notes: Structs, state: int, steps_left: float) -> int:
+        return advised_action(values[0], notes, state, steps_left)
 
-    like = np.zeros(1, values_type), np.zeros(1, row), 0
+    like = np.zeros(1, values_type), np.zeros(1, row), 0, 0.0
     return direct_call(entry_point(advice, [], values_type, row), *like)
 
 

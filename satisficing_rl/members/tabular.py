@@ -141,15 +141,16 @@ class TabularMember(Member):
 
     @property
     def rows(self) -> list[np.ndarray]:
-        """All that it keeps by state."""
-        return [self.tables.rows] if self.notes is None else [self.tables.rows, self.notes]
+        """All that it keeps by state. If both have a field, the agent's comes last, and wins."""
+        return [self.tables.rows] if self.notes is None else [self.notes, self.tables.rows]
 
     def act(self, observation: Any, mask: Any) -> Any:
         if mask is not None or self.tables.masks is not None:
             self.tables.set_mask(self.tables.state_of(observation), mask)
         if self.notes is not None:
             advice = compiled_advice(self.values.dtype, self.notes.dtype)
-            action = advice(self.values, self.notes, self.tables.state_of(observation))
+            left = self.number("time_limit") - self.number("episode_steps")
+            action = advice(self.values, self.notes, self.tables.state_of(observation), left)
             if action != NO_ACTION:
                 return self.tables.actions.element(action)
         return self.agent.act(observation)
@@ -226,11 +227,10 @@ class TabularMember(Member):
                 s in states and a in actions and t in states for s, a, _, t, _ in self.trajectory
             ):
                 raise ValueError("it holds a step whose state or action is out of range")
-        if self.notes is not None:
-            for name in self.notes.dtype.names:
-                self.notes[name] = arrays["notes"][name]
-            if not {*self.notes["chosen"], *self.notes["offered"]} <= {*actions, NO_ACTION}:
-                raise ValueError("it holds a choice that is out of range")
+        for name in () if self.notes is None else self.notes.dtype.names:
+            self.notes[name] = arrays["notes"][name]
+            if name != "advice" and not np.isin(self.notes[name], [*actions, NO_ACTION]).all():
+                raise ValueError(f"its {name} holds an action that is out of range")
 
     def fits(self, what: str, own: Any, given: Any) -> bool:
         return Numbering(what, own).matches(Numbering(what, given))

@@ -18,7 +18,7 @@ from satisficing_rl.engine.fields import copy_fields, struct_dtype
 from satisficing_rl.engine.greedy import greedy_returns
 from satisficing_rl.engine.masks import MASK_FIELDS, MASKS
 from satisficing_rl.engine.memory import Mirror, direct_call
-from satisficing_rl.engine.rules import STEP, nothing_to_share
+from satisficing_rl.engine.rules import CLOCK, STEP, nothing_to_share
 from satisficing_rl.envs.reader import Backstop, step_limit, table_of
 from satisficing_rl.envs.world import World
 from satisficing_rl.members.member import Member
@@ -438,6 +438,7 @@ def _layout(roster: Roster, has_masks: bool) -> tuple[np.dtype, np.dtype]:
     extras = [
         roster.seats.dtype,
         *[MASKS] * has_masks,
+        *[CLOCK] * roster.exchange.advises,
         *[loop.TRAJECTORY] * roster.exchange.uses_steps,
     ]
     return _merged(tuple(kinds), *extras)

@@ -90,7 +90,8 @@ class Roster:
             if isinstance(member, TabularMember) and self.exchange.uses_steps:
                 member.trajectory = []
             if isinstance(member, TabularMember) and self.exchange.advises:
-                member.notes = blank_notes(member.agent.n_states, member.agent.n_actions)
+                sizes = member.agent.n_states, member.agent.n_actions
+                member.notes = blank_notes(*sizes, self.exchange.note_slots)
         return names
 
     def admit(self, newcomers: Sequence[Member], names: Any = None) -> list[Any]:

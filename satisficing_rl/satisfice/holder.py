@@ -93,6 +93,7 @@ def meet_and_tell(meet: Callable[[], None], members: Sequence[Member]) -> None:
     for member, struct in zip(members, structs, strict=True):
         struct.aspiration = member.number("aspiration", math.inf)
         struct.record = member.number("record")
+        struct.holds_record = struct.holds_record or member.number("holds_record")  # If so named.
     tell(structs)
     for member, struct in zip(members, structs, strict=True):
         for name in ("aspiration_is_heard", "holds_record"):

@@ -25,13 +25,16 @@ _FOUND = {
 }
 STUDIES = {name: _FOUND[name] for name in (*PAPERS, *sorted(_FOUND))}
 """Every `Study` that a file here defines."""
+EARLIER_NAMES = ["differing-worlds", "group-size", "liars", "mixed-groups", "numbers-sent"]
+EARLIER_NAMES += ["reward-noise", "sharing-interval", "shuffled-rewards"]
+"""The questions that `sharing` now answers."""
 
 _STYLES = {True: "bold green", False: "bold red", None: "bold yellow"}
 
 
 def run_study(name: str, out: Path, runs: int | None = None, workers: int | None = None) -> None:
     """Run a study, print its verdicts, and write its report and figures in `out`/`name`."""
-    study = STUDIES[checks.one_of("study", name, STUDIES)]
+    study = STUDIES["sharing" if name in EARLIER_NAMES else checks.one_of("study", name, STUDIES)]
     runs = checks.whole_number("runs", study.experiment["runs"] if runs is None else runs, 1)
     folder = Path(out) / name
     console = Console(markup=False, emoji=False, highlight=False)

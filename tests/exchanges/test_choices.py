@@ -44,9 +44,16 @@ def test_the_share_of_risky_choices(alpha, copying, conformity, expected):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("graph", "heard"), [("complete", [1, 3]), ("ring", [0, 2])])
+@pytest.mark.parametrize(
+    ("graph", "heard"),
+    [
+        ({"graph": "complete"}, [1, 3]),
+        ({"graph": "ring"}, [0, 2]),
+        ({"graph": [[0, 0.5, 7, 2, 0], *[[0] * 5] * 4], "weight": "weight"}, [7, 2.5]),
+    ],
+)
 def test_the_chance_of_copying_by_hand(graph, heard):
-    group = copiers(gym.make("GaussianBandit-v0", **RISKY), 5, copying=0.6, graph=graph)
+    group = copiers(gym.make("GaussianBandit-v0", **RISKY), 5, copying=0.6, **graph)
     pull(group, [0, 1, 0, 1, 1])
     weights = (0.1 + np.array(heard)) ** 2
     assert shares(group) == pytest.approx(0.4 * 0.5 + 0.6 * weights / weights.sum(), abs=0.02)
@@ -55,7 +62,7 @@ def test_the_chance_of_copying_by_hand(graph, heard):
 
 @pytest.mark.slow
 def test_a_masked_action_is_never_copied():
-    group = copiers(gym.make("GaussianBandit-v0", **RISKY), copying=1, conformity=50)
+    group = copiers(gym.make("GaussianBandit-v0", **RISKY), copying=1, conformity=20)
     pull(group, [0, 1, 1])
     assert shares(group, draws=50)[1] == 1
     infos = {"agent_0": {"action_mask": np.array([1, 0], np.int8)}}

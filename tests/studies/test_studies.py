@@ -13,22 +13,22 @@ from satisficing_rl.studies import (
     STUDIES,
     networks,
     run_study,
+    sharing,
     social_discount,
     social_satisficing,
 )
-from satisficing_rl.studies.study import above, all_of, mean_above, under
+from satisficing_rl.studies.study import above, all_of, less_regret, mean_above, under
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("studies")]  # Each study runs once.
 
-RUNS = {"social-satisficing": 400, "social-discount": 260, "sharing-interval": 80, "networks": 6}
-RUNS |= {"shuffled-rewards": 30, "recovery": 30, "group-size": 40}
+RUNS = {"social-satisficing": 400, "social-discount": 260, "networks": 6, "recovery": 30}
 
 
 @cache
 def results_of(name):
     """A study's results at a small size."""
-    experiment = STUDIES[name].experiment
-    return srl.run(experiment | {"runs": RUNS.get(name, 16)}, workers=1)
+    brief = {"episodes": 10, "runs": 3} if name == "sharing" else {"runs": RUNS.get(name, 16)}
+    return srl.run(STUDIES[name].experiment | brief, workers=1)
 
 
 def verdicts(name, results=None):
@@ -122,32 +122,36 @@ def test_gap_variance_by_hand():
     assert social_discount.gap_variance(gammas) == pytest.approx(0.05**2)
 
 
-# Every claim in turn: + holds, - fails, and ? needs more runs than a test can afford.
-VERDICTS = {
-    "differing-worlds": "+-?-+-",
-    "group-size": "-+++-+",
-    "liars": "-+-+-+--",
-    "mixed-groups": "+??-+?",
-    "networks": "?+++?+++",
-    "numbers-sent": "+???????++?",
-    "recovery": "+++++++++",
-    "reward-noise": "--++--",
-    "sharing-interval": "+-?+??",
-    "shuffled-rewards": "++?-",
-}
+def verdicts_on(name, words, results=None):
+    """Of the claims that hold these words."""
+    claims = STUDIES[name].judge(results or results_of(name))
+    return {claim.holds for claim in claims if words in claim.text}
 
 
-@pytest.mark.parametrize("name", VERDICTS)
-def test_the_open_questions(name):
-    assert marks(name) == VERDICTS[name]
+def test_where_sharing_pays_and_where_it_does_not():
+    conditions = {
+        name: each | ({"sweep": {"size": [4]}} if "sweep" in each else {})
+        for name, each in sharing.EXPERIMENT["conditions"].items()
+        if name.endswith(("alone", "record", "Satisficer, policy")) and "MDP" not in name
+    }
+    results = srl.run(sharing.EXPERIMENT | {"conditions": conditions, "runs": 20}, workers=1)
+    for words, verdict in {
+        "SuboptimaWorld: ": True,
+        "noisy goals: four Satisficer agents gain by sharing a policy": True,
+        "noisy bandit: four GRC": False,
+        "shuffled for each: four Satisficer agents gain by sharing a record": True,
+        "shuffled for each: four Satisficer agents gain by sharing a policy": False,
+        "Q-learners: one GRC": True,
+    }.items():
+        assert verdicts_on("sharing", words, results) == {verdict}, words
 
 
-def test_the_worth_of_a_record_is_judged_against_each_other_message():
-    name, pair = "numbers-sent", ("Model-free, α = 0.1, records", "Model-free, α = 1, Q-values")
-    claims = list(STUDIES[name].judge(results_of(name)))
-    assert "for 81 times the numbers" in claims[1].measured
-    assert "for 324 times the numbers" in claims[2].measured
-    assert verdicts(name, swapped(name, pair))[:4] == [True] * 4
+def test_news_spreads_sooner_on_a_complete_graph_and_hubs_gain():
+    assert verdicts_on("networks", "complete graph") == verdicts_on("networks", "hub") == {True}
+
+
+def test_satisficers_recover_from_every_change():
+    assert verdicts_on("recovery", "end within") == verdicts_on("recovery", "tuned GRC") == {True}
 
 
 def test_spreading_and_regret_by_degree_by_hand():
@@ -162,27 +166,30 @@ def test_spreading_and_regret_by_degree_by_hand():
     assert [regret[each][0] for each in ("2", "3", "8 or more")] == [110, 60, 60]
 
 
-def test_a_study_runs_again_in_one_folder_with_any_number_of_runs(tmp_path, monkeypatch, capsys):
-    study = STUDIES["reward-noise"]
-    conditions = dict.fromkeys(
-        study.experiment["conditions"], study.experiment["conditions"]["GRC"]
-    )
-    brief = replace(study, experiment=study.experiment | {"conditions": conditions, "episodes": 20})
-    monkeypatch.setitem(STUDIES, "reward-noise", brief)
+def test_a_study_runs_again_by_an_earlier_name_with_any_number_of_runs(
+    tmp_path, monkeypatch, capsys
+):
+    def judge(results):
+        regret = [results.summary(name)["regret"] for name in results]
+        yield less_regret("The first does better.", *regret)
+
+    teams = {"told": {"agent": "grc", "params": {"aspiration": 8}}, "greedy": {"agent": "grc"}}
+    experiment = {"env": "SuboptimaWorld-v0", "episodes": 2000, "runs": 9, "conditions": teams}
+    brief = replace(sharing.STUDY, experiment=experiment, judge=judge, draw=lambda *_: iter(()))
+    monkeypatch.setitem(STUDIES, "sharing", brief)
     printed = []
-    for runs in ("4", "1", "4"):
+    for runs in ("30", "1", "30"):
         cli.main(["study", "reward-noise", "--out", str(tmp_path), "--runs", runs])
         printed.append(capsys.readouterr().out)
     assert printed[0] == printed[2]
-    assert (printed[0].count("fails"), printed[1].count("unclear  ")) == (6, 6)
-    assert "ends above 7.9" in (tmp_path / "reward-noise/report.html").read_text(encoding="utf-8")
-    assert srl.load_results(tmp_path / "reward-noise/runs-4")["GRC"].attrs["runs"] == 4
+    assert (printed[0].count("holds"), printed[1].count("unclear  ")) == (1, 1)
+    assert "does better" in (tmp_path / "reward-noise/report.html").read_text(encoding="utf-8")
+    assert srl.load_results(tmp_path / "reward-noise/runs-30")["told"].attrs["runs"] == 30
 
-    changed = replace(brief, experiment=brief.experiment | {"seed": 1})
-    monkeypatch.setitem(STUDIES, "reward-noise", changed)
-    run_study("reward-noise", tmp_path, runs=4)
-    for folder, seed in (("runs-4", 0), ("runs-4-2", 1)):
-        assert srl.load_results(tmp_path / "reward-noise" / folder)["GRC"].attrs["seed"] == seed
+    monkeypatch.setitem(STUDIES, "sharing", replace(brief, experiment=experiment | {"seed": 1}))
+    run_study("reward-noise", tmp_path, runs=30)
+    for folder, seed in (("runs-30", 0), ("runs-30-2", 1)):
+        assert srl.load_results(tmp_path / "reward-noise" / folder)["told"].attrs["seed"] == seed
 
 
 def test_no_runs_is_refused_before_anything_is_written(tmp_path):

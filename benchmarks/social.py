@@ -1,0 +1,189 @@
+"""The figures of docs/algorithms/sharing.md and hierarchy.md, as Markdown tables.
+
+python benchmarks/social.py [policy] [harm] [choices] [leader]
+"""
+
+import argparse
+import time
+from typing import Any
+
+import numpy as np
+from satisficer_study import SCORING_SEED, play, print_head, print_row, with_error
+from satisficer_worlds import EXPLORATION, GOALS, MAPS, TASKS, TOY_TEXT, World, grid
+from scipy.stats import gmean
+
+import satisficing_rl as srl
+
+SIXTEEN = {"agent": "satisficer", "size": 16, "exchange": "policy"}
+
+
+def policy_worlds() -> dict[str, list[World]]:
+    """Every world of the Satisficer's benchmark, with four of each family."""
+    worlds = {name: [world] for name, world in (GOALS | TOY_TEXT | EXPLORATION).items()}
+    for family, (name, make) in enumerate((MAPS | TASKS).items()):
+        worlds[f"Family: {name}"] = [make([SCORING_SEED, family, index]) for index in range(4)]
+    return worlds
+
+
+def policy_scores(worlds: list[World], group: dict[str, Any] = SIXTEEN) -> list[np.ndarray]:
+    """By run: regret alone and in the group, and its numbers over those of sharing every step."""
+    found = []
+    for world in worlds:
+        runs = max(min(world.runs, 120) // 4 // len(worlds), 3)
+        [alone] = play(world, [{"agent": "satisficer"}], 4 * runs)
+        record = ["episode_return", "episode_length", "numbers_sent"]
+        [played] = play(world, [group], runs, summaries_only=False, record=record)
+        regret = (world.best - played.episode_return).sum("episode").mean("member")
+        steps = played.episode_length.sum(["member", "episode"])
+        found.append([alone.regret, regret, played.numbers_sent / (5 * steps)])
+    return [np.concatenate(column) for column in zip(*found, strict=True)]
+
+
+def policy() -> None:
+    print_head("World", "Alone", "Sixteen", "Ratio", "Numbers, over sharing experience")
+    ratios = []
+    for name, worlds in policy_worlds().items():
+        alone, shared, numbers = policy_scores(worlds)
+        ratios.append(shared.mean() / alone.mean())
+        cells = with_error(alone), with_error(shared), f"{ratios[-1]:.2f}", f"{numbers.mean():.3f}"
+        print_row(name, *cells)
+    print_row("Geometric mean", "", "", f"{gmean(ratios):.2f}", "")
+
+
+def harm_cases(**settings: Any) -> dict[str, dict[str, Any]]:
+    rewards = np.array([8, 1, 3, 5, 6, 4, 2, 7])
+    shuffled = [{"env_kwargs": {"rewards": np.roll(rewards, at).tolist()}} for at in range(8)]
+    richer = [{"env_kwargs": {"rewards": (rewards + 1).tolist()}}, {"count": 7}]
+    blind = [{"agent": "q-learning", "params": {"epsilon": 0}}, {"count": 7}]
+    lie = {"bias": {0: 10.0}}
+    cases = {
+        "All honest": ([{"count": 8}], {}),
+        "On a ring": ([{"count": 8}], {"graph": "ring"}),
+        "Half the posts are lost": ([{"count": 8}], {"loss": 0.5}),
+        "They meet every 10th episode": ([{"count": 8}], {"every": 10}),
+        "One adds 10 to its record": ([{"count": 8}], lie),
+        "A poor learner adds 10": (blind, lie),
+        "One world pays 1 more": (richer, {}),
+        "Each has its best goal elsewhere": (shuffled, {}),
+    }
+    return {
+        name: {**SIXTEEN, "size": None, "members": members, "exchange_params": options | settings}
+        for name, (members, options) in cases.items()
+    }
+
+
+def harm() -> None:
+    """Eight Satisficers in SuboptimaWorld. The first member is not scored."""
+    print_head("Case", "Regret", "Final return")
+    for name, case in harm_cases().items():
+        del case["size"]
+        [played] = play(World(), [case], 40, summaries_only=False, record=["episode_return"])
+        returns = played.episode_return.isel(member=slice(1, None)).mean("member")
+        final = f"{returns[:, -100:].mean():.3f}"
+        print_row(name, with_error((8 - returns).sum("episode").values), final)
+
+
+def numpy_any_arms(runs: int, alpha: float, copying: float, conformity: float) -> np.ndarray:
+    """The same model with all runs and members at once. Gives the choices, by pull."""
+    random, shape = np.random.default_rng(0), (runs, 10)
+    means, noise, arms = np.array([1, 1.5]), np.array([0, 1.0]), np.arange(2)[:, None, None]
+    q, pulled = np.zeros((len(arms), *shape)), np.zeros((len(arms), *shape), bool)
+    weight, choices = (0.1 + np.arange(10)) ** conformity, np.empty((150, *shape), int)
+    for pull in range(150):
+        chance = np.exp(7 * (q - q.max(axis=0)))
+        chance /= chance.sum(axis=0)
+        if pull:
+            copied = weight[pulled.sum(axis=2, keepdims=True) - pulled]
+            chance += copying * (copied / copied.sum(axis=0) - chance)
+        choices[pull] = chosen = (random.random(shape) > chance[:-1].cumsum(axis=0)).sum(axis=0)
+        pulled = chosen == arms
+        q += alpha * pulled * (means[chosen] + noise[chosen] * random.standard_normal(shape) - q)
+    return choices
+
+
+def numpy_two_arms(runs: int, alpha: float, copying: float, conformity: float) -> np.ndarray:
+    """The same, written for just this bandit."""
+    random, shape = np.random.default_rng(0), (runs, 10)
+    safe, risky, choices = np.zeros(shape), np.zeros(shape), np.empty((150, *shape), bool)
+    weight = (0.1 + np.arange(10)) ** conformity
+    copied = weight / (weight + weight[::-1])
+    for pull in range(150):
+        chance = 1 / (1 + np.exp(7 * (safe - risky)))
+        if pull:
+            others = choices[pull - 1].sum(axis=1, keepdims=True) - choices[pull - 1]
+            chance += copying * (copied[others] - chance)
+        choices[pull] = chosen = random.random(shape) < chance
+        risky += alpha * chosen * (1.5 + random.standard_normal(shape) - risky)
+        safe += alpha * ~chosen * (1 - safe)
+    return choices
+
+
+def choices(runs: int = 10_000) -> None:
+    """Ten softmax Q-learners between a sure 1 and a Normal(1.5, 1)."""
+    experiment = {"env": "GaussianBandit-v0", "episodes": 150, "record": ["action"]}
+    experiment["env_kwargs"] = {"means": [1, 1.5], "reward_noise": [0, 1]}
+    print_head("α", "σ", "θ", "Risky", "In NumPy", "Speed over NumPy's", "Over its two-armed one")
+    for case in (0.5, 0, 1), (0.5, 0.25, 2), (0.5, 0.5, 2), (0.5, 0.5, 1), (0.8, 0.25, 4):
+        group = {"agent": "softmax-q", "params": {"alpha": case[0], "beta": 7}, "size": 10}
+        group["exchange_params"] = {"copying": case[1], "conformity": case[2]}
+        experiment["conditions"] = {"copying": {**group, "exchange": "choices"}}
+        srl.run(experiment | {"runs": 1}, workers=1, progress=False)
+        began = time.process_time()
+        ours = srl.run(experiment | {"runs": runs}, workers=1, progress=False)["copying"].action
+        times = [began, time.process_time()]
+        for loop in (numpy_any_arms, numpy_two_arms):
+            theirs = loop(runs, *case)
+            times.append(time.process_time())
+        seconds = np.diff(times)
+        shares = f"{ours[..., 75:].mean():.3f}", f"{theirs[75:].mean():.3f}"
+        print_row(*case, *shares, *(seconds[1:] / seconds[0]).round(2))
+
+
+GAMMAS = (0.7, 0.8, 0.9, 0.95, 0.99, 1.0)
+Q_LEARNING = {"alpha": 0.1, "epsilon": 0.02, "epsilon_decay_episodes": 600}
+LEADER_TASKS = {
+    "SuboptimaWorld": World(),
+    "With noise": GOALS["Noise"],
+    "Windy gridworld": World("WindyGridworld-v0"),
+    "Corridor": grid([["1", ".", "S", *"." * 6, "5"]]),
+    "Far goal": GOALS["Far goal"],
+    "Random MDP, 3 outcomes": EXPLORATION["Random MDP, 3 outcomes"],
+    "Random MDP, 10 outcomes": EXPLORATION["Random MDP, 10 outcomes"],
+    "RiverSwim": EXPLORATION["RiverSwim 6"],
+    **{name: TOY_TEXT[name] for name in ("FrozenLake", "CliffWalking", "Taxi")},
+}
+
+
+def hierarchy(**settings: Any) -> dict[str, Any]:
+    four = {"agent": "q-learning", "params": Q_LEARNING, "size": 4}
+    return {**four, "exchange": "hierarchy", "exchange_params": settings}
+
+
+def leader() -> None:
+    """Regret over 3,000 episodes, over that of each task's best fixed γ."""
+    fixed = [{"agent": "q-learning", "params": Q_LEARNING | {"gamma": it}} for it in GAMMAS]
+    bereft = hierarchy(leader="return") | {"schedule": [{"episode": 1000, "leave": "top"}]}
+    groups = [hierarchy(), hierarchy(leader="return"), bereft]
+    names = [*(f"γ = {it:g}" for it in GAMMAS), "Reliability", "Return", "Return, top lost"]
+    print_head("Task", *names)
+    ratios = []
+    for name, world in LEADER_TASKS.items():
+        regrets = [
+            it.regret.mean().item() for it in play(world, fixed + groups, 100, episodes=3000)
+        ]
+        ratios.append(np.divide(regrets, min(regrets[: len(fixed)])))
+        print_row(name, *(f"{each:.2f}" for each in ratios[-1]))
+    for name, summary in {"Geometric mean": gmean, "Worst": np.max}.items():
+        print_row(name, *(f"{each:.2f}" for each in summary(ratios, axis=0)))
+
+
+PARTS = {part.__name__: part for part in (policy, harm, choices, leader)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no part is named {unknown.pop()!r}")
+    for part in arguments.parts or PARTS:
+        PARTS[part]()
