@@ -304,12 +304,10 @@ def _count_or_edges(cut: Any) -> int | list[float]:
 
 def _bounds(name: str, given: Any, box: Box) -> list[float]:
     # A Box of integers holds an infinite bound as the end of its type's range.
-    is_bounded, beyond = (
-        (box.bounded_below, -np.inf) if name == "low" else (box.bounded_above, np.inf)
-    )
-    if box.low.dtype.kind in "iu" and box.low.itemsize >= 4:
-        is_bounded = is_bounded & (abs(getattr(box, name) * 1.0) < np.iinfo(box.low.dtype).max)
-    ends = np.where(is_bounded, getattr(box, name), beyond)
+    ends, is_bounded = getattr(box, name), box.bounded_below if name == "low" else box.bounded_above
+    if ends.dtype.kind in "iu" and ends.itemsize >= 4:
+        is_bounded = is_bounded & (abs(ends * 1.0) < np.iinfo(ends.dtype).max)
+    ends = np.where(is_bounded, ends, -np.inf if name == "low" else np.inf)
     pairs = zip(_for_each(name, given, box.shape), ends.flat, strict=True)
     return [_bound(name, float(own) if value is None else value) for value, own in pairs]
 

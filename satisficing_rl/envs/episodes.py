@@ -116,12 +116,12 @@ def _play_at_once(env: Any, start: Any, limit: int, seats: dict[Any, Seat]) -> N
                     raise old_api(env, f"player {name!r} is in `agents`, but has no observation")
                 seat.see(seen[name], False, False, infos.get(name))
             actions[name] = seat.move()
-        if len(outcome := env.step(actions.copy())) != 5:
-            raise old_api(env)
+        if len(outcome := env.step(actions.copy())) != 5 or not hasattr(outcome[1], "items"):
+            raise old_api(env, "step must return five values, each a dict by player")
         seen, rewards, terminations, truncations, infos = outcome
         for name, reward in rewards.items():
-            if name in seats:
-                seats[name].pay(reward)
+            if name in seats or reward:  # A player that is done may still be paid.
+                (seats.get(name) or _seat_of(env, name, seats)).pay(reward)
         for name in actions:
             try:
                 after, _, ended, cut = (

@@ -44,10 +44,10 @@ def evaluate(
     seed, env = checked_seed(seed), as_env(env)
     settings = episodes, seed, max_episode_steps, reset_options
     if not isinstance(agent, Group):
-        return _mean_return(*_predictor(agent, env), *settings)
+        return _mean_return(agent, env, *settings)
     roster = agent._roster
     if roster.game is None and not is_game(env):
-        means = [_mean_return(*_predictor(each.learner, env), *settings) for each in roster.members]
+        means = [_mean_return(each.learner, env, *settings) for each in roster.members]
         return float(np.mean(means))
     check_players(roster, game := roster.game if env is None else env)
     for member in roster.members:
@@ -128,8 +128,9 @@ def _inside(env: Any) -> Any:
 
 
 def _mean_return(
-    member: Member, env: Any, episodes: int, seed: int, limit: int | None, options: Any
+    agent: Any, env: Any, episodes: int, seed: int, limit: int | None, options: Any
 ) -> float:
+    member, env = _predictor(agent, env)
     roster = Roster([member])
     if (tasks := tasks_if_compiled(roster, [env], limit, options)) is None:
         return greedy_return(member, env, episodes, seed, limit, options)

@@ -75,7 +75,7 @@ class Numbering:
     def elements(self, indices: np.ndarray) -> Any:
         if isinstance(self.space, spaces.Discrete):
             return indices if self.is_identity else indices + self.starts[0]
-        batch = create_empty_array(self.space, len(indices))  # As vector environments take it.
+        batch: Any = create_empty_array(self.space, len(indices))  # As vector environments have it.
         each = [self.element(index) for index in indices.tolist()]
         return concatenate(self.space, each, batch) if each else batch
 

@@ -63,7 +63,7 @@ class SteppedRun:
                 member.resets.share(member.env, seeder.resets)
         self._limits = [stepped_limit(each.env, self.max_episode_steps) for each in members]
         cores = (each.env.unwrapped for each in members)
-        self._clocks = [core if getattr(core, "changes_every", None) else None for core in cores]
+        self._clocks: list[Any] = [it if getattr(it, "changes_every", 0) else None for it in cores]
 
     def prepare(self, log: Log) -> None:
         pass

@@ -128,6 +128,7 @@ def stranger(game, seen, *rest):
         (altered(lambda _, o, r, t, c, i: (o, r, c, c, i)), "'a' left `agents`, but was never"),
         (altered(lambda _, o, r, t, c, i: (o, {}, t, c, i)), "dicts that hold 'a'"),
         (altered(lambda _, o, r, t, c, i: (o, r, t, i)), "five values"),
+        (altered(lambda _, o, r, *rest: (o, r | {"team": 1}, *rest)), "'team' is missing"),
         (altered(stranger), "'c' is missing from `possible_agents`"),
         (type("Stays", (Gifts,), {"_was_dead_step": lambda *_: 0})(2), "must leave `agents`"),
         (type("Hoards", (Gifts,), {"collect": lambda *_: 0})(5), "zero the mover's"),
