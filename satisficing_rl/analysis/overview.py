@@ -34,12 +34,8 @@ class Picture(NamedTuple):
     caption: str
 
 
-class Overview(NamedTuple):
-    answers: dict[WorldKey, list[Picture]]
-    details: list[Picture]
-
-
-def draw(found: list[Entry], folder: Path) -> Overview:
+def draw(found: list[Entry], folder: Path) -> tuple[dict[WorldKey, list[Picture]], list[Picture]]:
+    """Save and give each world's main figures, and the details."""
     worlds = by_world(found)
     titles = settings.titles(list(worlds))
     drawn = dict(list(worlds.items())[:MOST_WORLDS])
@@ -72,7 +68,7 @@ def draw(found: list[Entry], folder: Path) -> Overview:
         for number, each in enumerate(shown, 1):
             stem = f"members{suffixes[world]}-{number}"
             details += _members(each, folder / stem)
-    return Overview(answers, details)
+    return answers, details
 
 
 def _chosen(rivals: list[Entry]) -> tuple[list[Entry], str]:

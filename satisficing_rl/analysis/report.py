@@ -5,7 +5,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from functools import partial
 from importlib import resources
 from pathlib import Path
@@ -72,59 +72,39 @@ def write_report(directory: str | os.PathLike[str], *, threshold: float | None =
         folder, results = Path(directory), load_results(directory)
     for caution in cautions:
         warnings.warn(caution.message, stacklevel=2)
-    found = entries(results)
-    rows = scores.score_rows(found, threshold)
-    drawn = overview.draw(found, folder / FIGURES)
-    return _write(
-        folder,
-        results,
-        _sections(rows, drawn.answers),
-        title=folder.resolve().name,
-        threshold=threshold,
-        details=drawn.details,
-        cautions=[str(each.message) for each in cautions if each.category is UserWarning],
-    )
+    noted = [str(each.message) for each in cautions if each.category is UserWarning]
+    return write_page(folder, results, None, threshold, title=folder.resolve().name, cautions=noted)
 
 
 def write_page(
     folder: Path,
     results: Results,
-    pictures: Iterator[Picture],
-    *,
-    title: str,
+    opening: Iterable[Picture] | None,
     threshold: float | None = None,
-    introduction: str = "",
-    claims: Sequence[Any] = (),
+    **parts: Any,
 ) -> Path:
-    """Write a study's page, which opens with its own claims and figures."""
-    return _write(
-        folder,
-        results,
-        _sections(scores.score_rows(entries(results), threshold), {}),
-        title=title,
-        threshold=threshold,
-        introduction=introduction,
-        claims=claims,
-        opening=list(pictures),
-    )
-
-
-def _write(folder: Path, results: Results, sections: list[_Section], **parts: Any) -> Path:
+    """A study's `opening` figures replace the usual ones. `parts` fill in the template."""
+    found = entries(results)
+    rows = scores.score_rows(found, threshold)
+    answers, details = overview.draw(found, folder / FIGURES) if opening is None else ({}, [])
+    sections = _sections(rows, answers)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"cell": _cell, "setting": _setting, "png": partial(_png, folder)}
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    conditions = results.experiment["conditions"]
     page = environment.from_string(template).render(
-        {"introduction": "", "claims": (), "opening": (), "details": (), "cautions": ()} | parts,
+        {"introduction": "", "claims": (), "cautions": ()} | parts,
+        opening=list(opening or ()),
+        details=details,
+        threshold=threshold,
         sections=sections,
         shown={column for section in sections for column in section.columns},
         headings=_HEADINGS,
         solved_within=scores.SOLVED_WITHIN,
         most_worlds=overview.MOST_WORLDS,
         narrow=style.NARROW_SUFFIX,
-        conditions=conditions,
+        conditions=results.experiment["conditions"],
         versions=results.versions,
     )
     with atomic_write(folder / "report.html") as temporary:

@@ -15,7 +15,7 @@ from satisficing_rl import checks
 from satisficing_rl.analysis import summaries, tables
 from satisficing_rl.analysis.summaries import Scoring
 from satisficing_rl.store import loading
-from satisficing_rl.store.files import Versions, from_json
+from satisficing_rl.store.files import Arrays, Versions, from_json
 
 Variables = dict[str, tuple[tuple[str, ...], NDArray[Any]]]
 """Each variable's dimensions and values."""
@@ -136,13 +136,25 @@ def _summary(dataset: xr.Dataset, swept: tuple[str, ...]) -> xr.Dataset:
     ]
     own_dims: Any = {name: it.dims[len(swept) + 1 :] for name, it in recorded.items()}
     variables = {"best_return": ((*swept, "member"), best)}
-    for name, dims in summaries.dimensions(own_dims, Scoring.of(best, settings)).items():
-        values = np.stack([point[name] for point in points])
-        variables[name] = (*swept, *dims), values.reshape(grid + values.shape[1:])
+    variables |= on_grid(
+        points, summaries.dimensions(own_dims, Scoring.of(best, settings)), swept, grid
+    )
     labels = {dim: dataset[dim].to_numpy() for dim in swept}
     return labelled(
         variables, labels | summaries.labels(settings, sizes_of(variables)), dataset.attrs
     )
+
+
+def on_grid(
+    points: list[Arrays], dims: Mapping[str, Any], swept: Iterable[str], grid: tuple[int, ...]
+) -> Variables:
+    """Each point's values in their place in a sweep, with NaN where it has fewer or none."""
+    variables = {}
+    for name, own in dims.items():
+        nothing = np.full([0] * len(own), np.nan)
+        values = summaries.stacked([point.get(name, nothing)[None] for point in points])
+        variables[name] = (*swept, *own), values.reshape(grid + values.shape[1:])
+    return variables
 
 
 def load_results(directory: str | os.PathLike[str]) -> Results:

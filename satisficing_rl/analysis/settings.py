@@ -4,11 +4,12 @@ import inspect
 import json
 from collections import Counter
 from contextlib import suppress
-from copy import deepcopy
 from functools import cache
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+
+from satisficing_rl import checks
 
 _WORLD_KEYS = ("env", "env_kwargs", "max_episode_steps", "reset_options", "members", "schedule")
 
@@ -30,17 +31,23 @@ def may_change_world(swept_key: str) -> bool:
 
 def at_point(settings: dict[str, Any], swept: dict[str, Any]) -> dict[str, Any]:
     """The settings that bear on the world, with a sweep's values put in by their dotted keys."""
-    point = deepcopy({key: settings.get(key) for key in _WORLD_KEYS})
+    point = {key: settings.get(key) for key in _WORLD_KEYS}
     for dotted, value in swept.items():
-        table: Any = point
-        *path, last = dotted.split(".")
-        for part in path:
-            key: Any = int(part) if isinstance(table, list) else part
-            if isinstance(table, dict) and not isinstance(table.get(key), dict | list):
-                table[key] = {}
-            table = table[key]
-        table[int(last) if isinstance(table, list) else last] = value
+        point = replaced(point, dotted.split("."), value)
     return point
+
+
+def replaced(table: Any, path: list[str], value: Any) -> Any:
+    """A copy of nested dicts and lists, with the entry at `path` set to `value`."""
+    if not path:
+        return value
+    key, *rest = path
+    if isinstance(table, dict):
+        return table | {key: replaced(table.get(key) or {}, rest, value)}
+    if not isinstance(table, list):
+        raise ValueError(f"{table!r} has no entry {key!r}")
+    position = int(checks.one_of("position", key, map(str, range(len(table)))))
+    return [*table[:position], replaced(table[position], rest, value), *table[position + 1 :]]
 
 
 def world_of(point: dict[str, Any]) -> WorldKey:

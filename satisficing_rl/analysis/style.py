@@ -110,16 +110,13 @@ def marker(position: int) -> str:
     return _MARKERS[position % len(_MARKERS)]
 
 
-def legend(ax: Axes, title: str | None = None, **options: Any) -> None:
+def legend(ax: Axes, title: str | None = None) -> None:
     """Label the lines where no data can be: beside wide axes, and under narrow ones."""
     handles, labels = ax.get_legend_handles_labels()
     if not labels:
         return
     drawing, title = ax.figure, title and literal(title)
     is_first, is_beside = ax.get_legend() is None, ax.bbox.width > 5.5 * drawing.dpi
-    if "loc" in options:
-        _legend(ax, handles, labels, title, **options)
-        return
     if is_beside:
         box = _legend(ax, handles, labels, title, loc="upper left", bbox_to_anchor=(1, 1))
     else:
@@ -127,7 +124,7 @@ def legend(ax: Axes, title: str | None = None, **options: Any) -> None:
         drop = max((ax.bbox.y0 - under_ticks.y0) / drawing.dpi, 0.4) + 0.05
         below = ax.transAxes + ScaledTranslation(0, -drop, drawing.dpi_scale_trans)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        box = _fitted_legend(ax, handles, labels, title, ax.bbox.width, **place | options)
+        box = _fitted_legend(ax, handles, labels, title, ax.bbox.width, **place)
     if is_first and drawing.get_layout_engine() is None:
         # Nothing else will make room, and the legend would fall off the figure.
         extent, (left, bottom, width, height) = box.get_window_extent(), ax.get_position().bounds

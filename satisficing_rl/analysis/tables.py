@@ -10,6 +10,7 @@ import xarray as xr
 
 from satisficing_rl import checks
 from satisficing_rl.files import binary_output
+from satisficing_rl.store.files import INPUTS, MANIFEST
 
 ROWS = {
     "episodes": ("episode_return",),
@@ -24,14 +25,7 @@ Source = tuple[xr.Dataset, str]
 
 _LAST_DIMS = ("run", "member", "processor", "episode", "step", "evaluation", "state", "action")
 _ROWS_AT_ONCE = 200_000
-_STORED_FILES = (
-    "*.nc",
-    "*.npz",
-    "experiment.json",
-    "experiment.inputs.json",
-    ".lock",
-    "report.html",
-)
+_STORED_FILES = ("*.nc", "*.npz", MANIFEST, INPUTS, ".lock", "report.html")
 
 
 def dataframe(sources: Mapping[str, Source], variables: Sequence[str] | None) -> pd.DataFrame:

@@ -9,12 +9,12 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import xarray as xr
 from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Column, Table
 
-from satisficing_rl.analysis.entries import best_entries, entries
+from satisficing_rl.analysis import scores
+from satisficing_rl.analysis.entries import Entry, best_entries, entries
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.summaries import EVALUATIONS
 from satisficing_rl.envs import ENVIRONMENTS
@@ -27,6 +27,9 @@ from satisficing_rl.experiments.variables import GUESSED_EPISODE_STEPS
 from satisficing_rl.store.folder import Store
 
 _MOST_POINTS_SHOWN = 12
+_SCORES = ("mean_return", "final_return", "regret", "satisficing_regret")
+_HEADINGS = {name: name.replace("_", " ").capitalize() for name in _SCORES}
+_HEADINGS[EVALUATIONS] = "Last evaluation"
 
 
 def print_plan(file: Path, out: Path, workers: int | None, ignore_edits: bool) -> None:
@@ -59,7 +62,7 @@ def print_scores(results: Results, out: Path) -> None:
     for name in results:
         points = entries(results, name)
         shown = best_entries(points, _MOST_POINTS_SHOWN)
-        rows += [(each.label, _mean_scores(each.summary)) for each in shown]
+        rows += [(each.label, _mean_scores(each)) for each in shown]
         if hidden := len(points) - len(shown):
             rows.append((f"and {hidden:,} more points", {}))
     headings = list(dict.fromkeys(heading for _, known in rows for heading in known))
@@ -89,18 +92,10 @@ def print_names(kind: str | None) -> None:
             console.print(_table(columns, rows()), "")
 
 
-def _mean_scores(summary: xr.Dataset) -> dict[str, str]:
+def _mean_scores(entry: Entry) -> dict[str, str]:
     """Those that are known, by heading."""
-    names = ("mean_return", "final_return", "regret", "satisficing_regret")
-    values = {name: summary[name].to_numpy().mean() for name in names if name in summary}
-    if (curve := summary.get(f"{EVALUATIONS}_mean")) is not None:
-        reached_by_all = curve.to_numpy()[curve.notnull()]
-        values["last_evaluation"] = reached_by_all[-1] if reached_by_all.size else np.nan
-    return {
-        name.replace("_", " ").capitalize(): f"{value:.5g}"
-        for name, value in values.items()
-        if not np.isnan(value)
-    }
+    means = {heading: scores.estimate(entry, name).value for name, heading in _HEADINGS.items()}
+    return {heading: f"{mean:.5g}" for heading, mean in means.items() if not np.isnan(mean)}
 
 
 def _description(condition: Condition) -> Iterator[str]:

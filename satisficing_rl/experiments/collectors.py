@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import DTypeLike, NDArray
 from rich.filesize import decimal
 
 from satisficing_rl.analysis import summaries
-from satisficing_rl.analysis.results import Variables, labelled, merged_versions, sizes_of
-from satisficing_rl.analysis.summaries import MAX_SCORED_RUNS, STEP_POINTS, final_episodes, padded
+from satisficing_rl.analysis.results import Variables, labelled, merged_versions, on_grid, sizes_of
+from satisficing_rl.analysis.summaries import final_episodes, padded
 from satisficing_rl.experiments.capacity import free_memory
 from satisficing_rl.experiments.plan import Condition
 from satisficing_rl.experiments.point import Point
@@ -28,7 +27,6 @@ class Collector(ABC):
         self.variables: Variables = {}
         self.versions: Versions = {}
         self.missing = dict.fromkeys(condition.points, condition.runs)
-        self._open_dims = OPEN_DIMS if condition.settings["steps"] else ()
 
     @property
     def finished(self) -> bool:
@@ -47,6 +45,9 @@ class Collector(ABC):
 
     def dataset(self) -> xr.Dataset:
         condition, settings = self.condition, self.condition.settings
+        if "best_return" not in self.variables:  # Unless the runs record their own.
+            bests = [{"best_return": point.scoring.best} for point in condition.points]
+            self._lay_out(bests, {"best_return": ("member",)})
         labels = condition.swept | summaries.labels(settings, sizes_of(self.variables))
         attributes = {
             "format": FORMAT,
@@ -63,34 +64,36 @@ class Collector(ABC):
         }
         return labelled(self.variables, labels, attributes)
 
-    def _reserve(
-        self, name: str, dims: tuple[str, ...], shape: tuple[int, ...], dtype: DTypeLike, pad: bool
-    ) -> None:
-        shape = tuple(
-            0 if dim in self._open_dims else n for dim, n in zip(dims, shape, strict=True)
-        )
-        values = np.zeros((*self.condition.grid_shape, *shape), dtype)
-        if pad and values.dtype.kind == "f":
-            values.fill(np.nan)
-        self.variables[name] = (*self.condition.swept, *dims), values
+    def _lay_out(self, points: list[Arrays], dims: dict[str, tuple[str, ...]]) -> None:
+        self.variables |= on_grid(points, dims, self.condition.swept, self.condition.grid_shape)
 
-    def _reserve_best_return(self) -> None:
-        """Unless the runs record their own."""
-        if "best_return" not in self.variables:
-            members = self.condition.layout["episode_return"].shape[:1]
-            self._reserve("best_return", ("member",), members, np.float64, pad=True)
-            for point in self.condition.points:
-                self._corner("best_return", point, point.scoring.best.shape)[:] = point.scoring.best
 
-    def _corner(
-        self, name: str, point: Point, shape: tuple[int, ...], *lead: slice
-    ) -> NDArray[Any]:
-        """The part of a variable that a point fills. The rest is padding."""
-        dims, values = self.variables[name]
-        if shape and dims[-1] in self._open_dims and shape[-1] > values.shape[-1]:
-            self._lengthen(dims[-1], shape[-1])
-        place: tuple[Any, ...] = (*point.index, *lead, *map(slice, shape), ...)
-        return self.variables[name][1][place]
+class RunCollector(Collector):
+    """Keeps everything that each run records."""
+
+    def __init__(self, condition: Condition) -> None:
+        super().__init__(condition)
+        self._open_dims = OPEN_DIMS if condition.settings["steps"] else ()
+        for name, (dims, shape, dtype) in condition.layout.items():
+            sizes = (0 if dim in self._open_dims else n for dim, n in zip(dims, shape, strict=True))
+            values = np.zeros((*condition.grid_shape, condition.runs, *sizes), dtype)
+            shapes = {name in each.layout and each.layout[name].shape for each in condition.points}
+            if len(shapes) > 1 and dtype.kind == "f":
+                values.fill(np.nan)
+            self.variables[name] = (*condition.swept, "run", *dims), values
+
+    def _take(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]:
+        for name, (dims, shape, _) in point.layout.items():
+            if dims and dims[-1] in self._open_dims:
+                shape = *shape[:-1], arrays[name].shape[-1]
+                if shape[-1] > self.variables[name][1].shape[-1]:
+                    self._lengthen(dims[-1], shape[-1])
+            corner: Any = (*point.index, slice(runs.start, runs.stop), *map(slice, shape))
+            view = self.variables[name][1][corner]  # The rest is padding.
+            view[...] = arrays[name][tuple(map(slice, view.shape))]
+            if name == "episode_length" and view.dtype.kind == "f":
+                view[view == 0] = np.nan
+        return runs, arrays
 
     def _lengthen(self, dim: str, length: int) -> None:
         longer = {
@@ -112,48 +115,13 @@ class Collector(ABC):
             )
 
 
-class RunCollector(Collector):
-    """Keeps everything that each run records."""
-
-    def __init__(self, condition: Condition) -> None:
-        super().__init__(condition)
-        for name, layout in condition.layout.items():
-            shapes = {name in each.layout and each.layout[name].shape for each in condition.points}
-            shape = (condition.runs, *layout.shape)
-            self._reserve(name, ("run", *layout.dims), shape, layout.dtype, pad=len(shapes) > 1)
-        self._reserve_best_return()
-
-    def _take(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]:
-        for name, (dims, shape, _) in point.layout.items():
-            if dims and dims[-1] in self._open_dims:
-                shape = *shape[:-1], arrays[name].shape[-1]
-            view = self._corner(name, point, shape, slice(runs.start, runs.stop))
-            view[...] = arrays[name][tuple(map(slice, view.shape))]
-            if name == "episode_length" and view.dtype.kind == "f":
-                view[view == 0] = np.nan
-        return runs, arrays
-
-
 class SummaryCollector(Collector):
     """Keeps about log₂(runs) nodes of each unfinished point, and a summary of the others."""
 
     def __init__(self, condition: Condition) -> None:
         super().__init__(condition)
         self._nodes: dict[Point, dict[range, Arrays]] = {point: {} for point in condition.points}
-        scoring, layouts = condition.points[0].scoring, condition.layout
-        sizes = {
-            "run": min(condition.runs, MAX_SCORED_RUNS),
-            "step": min(scoring.steps or 0, STEP_POINTS),
-        }
-        sizes |= {
-            dim: n
-            for each in layouts.values()
-            for dim, n in zip(each.dims, each.shape, strict=True)
-        }
-        recorded = {name: each.dims for name, each in layouts.items()}
-        for name, dims in summaries.dimensions(recorded, scoring).items():
-            self._reserve(name, dims, tuple(sizes[dim] for dim in dims), np.float64, pad=True)
-        self._reserve_best_return()
+        self._summaries: list[Arrays] = [{}] * len(condition.points)
 
     def _take(self, point: Point, runs: range, arrays: Arrays) -> tuple[range, Arrays]:
         nodes = self._nodes[point]
@@ -164,8 +132,10 @@ class SummaryCollector(Collector):
             arrays = summaries.merge(left, len(first), right, len(second))
         nodes[runs] = arrays
         if not self.missing[point]:
-            for name, values in summaries.conclude(self._nodes.pop(point)).items():
-                self._corner(name, point, values.shape)[...] = values
+            self._summaries[point.number] = summaries.conclude(self._nodes.pop(point))
+        if self.finished:
+            recorded = {name: each.dims for name, each in self.condition.layout.items()}
+            self._lay_out(self._summaries, summaries.dimensions(recorded, point.scoring))
         return runs, arrays
 
 

@@ -309,4 +309,4 @@ def _draw(stem: Path, found: list[Entry], title: str, target: float | None) -> N
             if margin := 0.1 * (max(shown) - min(shown)):  # Early bands would dwarf the curves.
                 ax.set_ylim(min(shown) - margin, max(shown) + margin)
         axes[0].set_ylabel("Return per episode")
-        style.legend(axes[-1], title, loc="upper left", bbox_to_anchor=(1, 1))
+        style.legend(axes[-1], title)

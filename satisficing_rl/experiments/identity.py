@@ -173,7 +173,7 @@ class Reach:
         patches = [
             (name, value)
             for name, value in [*vars(kind).items(), *home.items()]
-            if (isinstance(value, FunctionType) and _is_users(value) and name[:2] != "__")
+            if (isinstance(value, FunctionType) and _is_users(value))
             or (home and isinstance(value, int | float) and name[0] != "_")
         ]
         return _package(kind.__module__), kind.__bases__, *patches
@@ -333,7 +333,8 @@ def _places(package: str) -> list[Path]:
 
 
 def _is_installed(path: str) -> bool:
-    return path.startswith(_SYSTEM) or "-packages" in path or path in ("built-in", "frozen")
+    is_package = "site-packages" in path or "dist-packages" in path
+    return is_package or path.startswith(_SYSTEM) or path in ("built-in", "frozen")
 
 
 def _package(module: str) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
+from satisficing_rl.analysis.settings import replaced
 from satisficing_rl.analysis.summaries import EXTRA_SCORES, SCORES
 from satisficing_rl.exchanges.topology import as_graph
 from satisficing_rl.experiments import registry
@@ -164,7 +165,7 @@ def _grid(name: str, condition: Settings) -> Iterator[tuple[tuple[int, ...], str
         point = condition.as_table()
         for key, value in chosen.items():
             with located(key_path("conditions", name, "sweep", key)):
-                point = _replaced(point, key.split("."), value)
+                point = replaced(point, key.split("."), value)
         label = ", ".join(f"{key} = {_label(value)}" for key, value in chosen.items())
         yield index, label, checked_condition(name, point)
 
@@ -211,16 +212,3 @@ def _label(value: Any) -> str:
     if isinstance(described, dict) and list(described) == ["path"]:
         return str(described["path"])
     return described if isinstance(described, str) else json.dumps(described, ensure_ascii=False)
-
-
-def _replaced(table: Any, path: list[str], value: Any) -> Any:
-    """A copy of nested dicts and lists, with the entry at `path` set to `value`."""
-    if not path:
-        return value
-    key, *rest = path
-    if isinstance(table, dict):
-        return table | {key: _replaced(table.get(key) or {}, rest, value)}
-    if not isinstance(table, list):
-        raise ValueError(f"{table!r} has no entry {key!r}")
-    position = int(checks.one_of("position", key, map(str, range(len(table)))))
-    return [*table[:position], _replaced(table[position], rest, value), *table[position + 1 :]]

@@ -73,28 +73,28 @@ class Store:
         }
         self._manifest["checksum"] = manifest_checksum(self._manifest)
         self._chunks: dict[tuple[str, int], dict[range, Path]] = {}
-        self._inputs: dict[str, Any] = {}
-        self._described = self._inputs_are_saved = False
-        self._manifest_problem: Exception | None = None
+        self._inputs: dict[str, Any] = {"fingerprints": self._manifest["fingerprints"], "files": {}}
+        self._described = False
+        self._damage: Exception | None = None
 
     def check(self) -> int | None:
         """Refuse a folder that holds something else. Gives its bytes, or None if it is complete."""
         if self.path.exists() and not self.path.is_dir():
             raise NotADirectoryError(f"{self.path} is a file. Results need a folder")
-        self._chunks, self._manifest_problem = find_chunks(self.path / "chunks"), None
+        self._chunks, self._damage, earlier = find_chunks(self.path / "chunks"), None, None
         present = [path for each in self._conditions for path in self._files_of(each)]
         try:
             earlier = read_manifest(self.path)
         except (FileNotFoundError, DamagedFile) as problem:
-            self._check_without_manifest(present, problem)
-            self._manifest_problem = problem
+            self._damage = problem if isinstance(problem, DamagedFile) else None
+            self._check_without_manifest(present)
         else:
             if change := self._change_from(earlier):
                 raise DifferentExperiment(
                     f"{self.path} holds a different experiment: {change}. Choose another folder"
                 )
-            self._described = repr(earlier) == repr(self._manifest)
-        is_complete = self._described and all(self._file(it).exists() for it in self._conditions)
+        is_same = repr(earlier) == repr(self._manifest)
+        is_complete = is_same and all(self._file(each).exists() for each in self._conditions)
         return None if is_complete else sum(each.stat().st_size for each in present)
 
     @contextmanager
@@ -118,15 +118,9 @@ class Store:
         """
         kept = [each.name for each in self._conditions if self._files_of(each)]
         stored = self._stored_inputs() if kept else {}
-        earlier = stored.get("files", {})
-        files = {
-            path: _WRITTEN if it == _WRITTEN else _digest(path) for path, it in earlier.items()
-        }
-        self._inputs = {
-            "fingerprints": self._manifest["fingerprints"],
-            "code": code,
-            "files": files,
-        }
+        earlier, files = stored.get("files", {}), self._inputs["files"]
+        self._inputs["code"] = code
+        self.note({path: each == _WRITTEN for path, each in earlier.items()})
         self.note(opened)
         pairs = [(stored.get("code", {}).get(name, {}), code[name]) for name in kept]
         changed = {
@@ -137,7 +131,6 @@ class Store:
         }
         if stored.get("code") != code:  # What has appeared since under such a name is an output.
             self.note(dict.fromkeys(named, False))
-        self._inputs_are_saved = self._inputs == stored
         return [f"{INPUTS} (it is lost or damaged)"] if kept and not stored else list(changed)
 
     def note(self, opened: Opened) -> None:
@@ -146,12 +139,12 @@ class Store:
         for path, is_written in [*opened.items()]:
             if path not in files or (is_written and files[path] != _WRITTEN):
                 files[path] = _WRITTEN if is_written else _digest(path)
-                self._inputs_are_saved = False
+                self._described = False
 
     def mend(self) -> None:
         """Describe the stored runs again, once they are known to be this experiment's."""
-        if isinstance(self._manifest_problem, DamagedFile):
-            _set_aside(self.path / MANIFEST, self._manifest_problem)
+        if self._damage:
+            _set_aside(self.path / MANIFEST, self._damage)
         if any(map(self._files_of, self._conditions)):
             self._describe()
 
@@ -226,14 +219,10 @@ class Store:
             raise OSError(error.errno, f"Could not write {path}: {reason}") from error
 
     def _describe(self) -> None:
-        for name, content, is_saved in (
-            (INPUTS, json.dumps(self._inputs, indent=2), self._inputs_are_saved),
-            (MANIFEST, to_json(self._manifest, 2), self._described),
-        ):
-            if not is_saved:
-                with atomic_write(self.path / name) as temporary:
-                    temporary.write_text(content + "\n", encoding="utf-8")
-        self._described = self._inputs_are_saved = True
+        if not self._described:
+            _update(self.path / INPUTS, json.dumps(self._inputs, indent=2))
+            _update(self.path / MANIFEST, to_json(self._manifest, 2))
+            self._described = True
 
     def _files_of(self, condition: Description) -> list[Path]:
         chunks = [path for spans in self._all_spans(condition) for path in spans.values()]
@@ -249,10 +238,10 @@ class Store:
         own = file_stem(condition.name)
         return [spans for (stem, _), spans in self._chunks.items() if stem == own]
 
-    def _check_without_manifest(self, present: list[Path], problem: Exception) -> None:
+    def _check_without_manifest(self, present: list[Path]) -> None:
         """The record of inputs repeats the fingerprints, and so can stand in for it."""
         found = [*present, *(results_file(self.path, name) for name in results_in(self.path))]
-        found += [self.path / MANIFEST] * isinstance(problem, DamagedFile)
+        found += [self.path / MANIFEST] * bool(self._damage)
         if found and self._stored_inputs().get("fingerprints") != self._manifest["fingerprints"]:
             raise DifferentExperiment(
                 f"{found[0]} is in the way: no sound {MANIFEST} shows that it is from this "
@@ -299,6 +288,12 @@ def _difference(stored: Any, wanted: Any, place: str) -> str | None:
     if json.loads(to_json(stored)) == json.loads(to_json(wanted)):  # So NaN equals itself.
         return None
     return f"{place} is {stored!r} there and {wanted!r} here"
+
+
+def _update(path: Path, text: str) -> None:
+    if not path.exists() or path.read_bytes() != f"{text}\n".encode():
+        with atomic_write(path) as temporary:
+            temporary.write_bytes(f"{text}\n".encode())
 
 
 def _digest(path: str) -> str | None:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from satisficing_rl.analysis import summaries
 from satisficing_rl.analysis.summaries import Scoring
+from satisficing_rl.experiments.capacity import result_bytes
 from satisficing_rl.experiments.collectors import SummaryCollector
 from satisficing_rl.experiments.plan import plan
 from satisficing_rl.experiments.runs import Chunk
@@ -91,11 +92,8 @@ def test_no_bit_depends_on_chunk_sizes_or_their_order(runs, members, episodes, r
 
 
 def test_size_does_not_grow_past_the_scored_runs():
-    def size(runs):
-        variables = SummaryCollector(job_for(runs, 4, 50)).variables
-        return sum(values.nbytes for _, values in variables.values())
-
-    assert size(10**9) == size(summaries.MAX_SCORED_RUNS)
+    sizes = {result_bytes(job_for(runs, 4, 50)) for runs in (10**9, summaries.MAX_SCORED_RUNS)}
+    assert len(sizes) == 1
 
 
 def test_runs_past_the_limit_keep_no_scores():
