@@ -152,6 +152,7 @@ LEADER_TASKS = {
     "RiverSwim": EXPLORATION["RiverSwim 6"],
     **{name: TOY_TEXT[name] for name in ("FrozenLake", "CliffWalking", "Taxi")},
 }
+NOISIEST = ("SuboptimaWorld", "With noise", "Corridor")
 
 
 def hierarchy(**settings: Any) -> dict[str, Any]:
@@ -168,9 +169,8 @@ def leader() -> None:
     print_head("Task", *names)
     ratios = []
     for name, world in LEADER_TASKS.items():
-        regrets = [
-            it.regret.mean().item() for it in play(world, fixed + groups, 100, episodes=3000)
-        ]
+        scores = play(world, fixed + groups, 400 if name in NOISIEST else 50, episodes=3000)
+        regrets = [each.regret.mean().item() for each in scores]
         ratios.append(np.divide(regrets, min(regrets[: len(fixed)])))
         print_row(name, *(f"{each:.2f}" for each in ratios[-1]))
     for name, summary in {"Geometric mean": gmean, "Worst": np.max}.items():

@@ -59,7 +59,7 @@ class Exchange(Declared):
     """Names that pick one member: the one whose field, times the sign given here, is greatest."""
     uses_steps: ClassVar[bool] = False
     """Whether the rule uses the steps that each member has taken since the last meeting."""
-    advises: ClassVar[bool] = False
+    advises = False
     """Whether it may choose actions for members, by the notes of `engine.rules.blank_notes`."""
     note_slots: ClassVar[Mapping[str, int]] = {}
     one_body: Any = False

@@ -179,7 +179,7 @@ class SharePolicy(Pooling):
     """
 
     name = "policy"
-    rule = meeting(post, hear, list_authors)  # type: ignore[assignment]
+    rule = meeting(post, hear, list_authors)
     member_fields = {"record": -math.inf, "aspiration": -math.inf, "holds_record": math.nan}
     member_fields |= {"time_limit": 0.0, **RETURNS, **LOAN}
     table_fields = ("q",)
@@ -187,7 +187,7 @@ class SharePolicy(Pooling):
     unrecorded = ("time_limit", "earlier_e_g", "earlier_n_g", *list(LOAN)[2:])
     advises, uses_weights = True, False
 
-    pool = None  # type: ignore[assignment]
+    pool = None
     trial = Parameter(4, 1, dtype=int)
 
     @property
