@@ -45,6 +45,8 @@ _BOOKKEEPING = re.compile(
     r"|warningregistry|pydantic_(core_schema|serializer|validator))__"
 )
 _watchers: list[dict[str, bool]] = []
+_sources: dict[int, tuple[Any, bytes]] = {}
+"""For each import or reload of a user's module, its file as it was first seen."""
 
 
 @cache
@@ -186,6 +188,7 @@ class Reach:
             with suppress(ValueError):  # It has no value yet.
                 cells[name] = cell.cell_contents
         if _is_users(function):
+            self._note_source(sys.modules.get(module.get("__name__", "")))
             yield from self._code(function.__code__, module, cells)
         else:
             yield _package(module["__name__"])
@@ -212,9 +215,19 @@ class Reach:
                     path, value = _narrowed(name, names[name], steps[at + 1 : at + 9])
                     label = _label(module.get("__name__"), path)
                     self._add(label, value)
+                    self._note_source(names[name])
                     yield label
                 elif name in ("globals", "eval", "exec"):
                     yield module
+
+    def _note_source(self, module: Any) -> None:
+        """An edit that is not in memory yet counts too, since a worker would import it."""
+        spec = module.__spec__ if isinstance(module, ModuleType) else None
+        if spec and spec.origin and module.__name__ != "__main__" and _is_users(module):
+            with suppress(OSError):
+                source = Path(spec.origin).read_bytes()
+                if source != _sources.setdefault(id(spec), (spec, source))[1]:
+                    self._add(f"{spec.origin} (which is not reloaded)", source)
 
     def _named(self) -> Iterator[tuple[str, Any]]:
         """What the strings that were met may stand for."""

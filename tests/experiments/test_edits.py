@@ -218,6 +218,17 @@ def test_any_edit_is_refused_but_one_to_the_runs_or_the_plots(project, monkeypat
         execute(runs=3, depth=1000)
 
 
+@pytest.mark.parametrize("kind", ["module constant", "module function"])
+def test_an_edit_to_a_module_counts_before_it_is_reloaded(project, tmp_path, kind):
+    exec(project(kind), notebook := {})
+    srl.run(notebook["experiment"], out="out", workers=1)
+    (tmp_path / "helper.py").write_text(HELPER.replace("DEPTH", "10") + "# Harmless")
+    with pytest.raises(ValueError, match=r"helper.py \(which is not reloaded"):
+        srl.run(notebook["experiment"], out="out", workers=1)
+    importlib.reload(notebook["helper"])
+    srl.run(notebook["experiment"], out="out", workers=1)
+
+
 @pytest.mark.slow
 def test_processes_agree_and_a_file_that_only_workers_read_counts(project, tmp_path):
     def execute(hash_seed, **edits):
