@@ -24,6 +24,12 @@ def test_a_group_that_is_told_nothing_ends_at_the_best_goal():
     assert [each.record for each in group.members] == [8] * 4
 
 
+def test_the_holder_of_a_record_searches_on_and_its_follower_stops():
+    group = srl.Group(members(2), srl.ShareRecord())
+    group.learn(1000, callback=lambda _: all(each.searching for each in group.members))
+    assert sorted((each.holds_record, each.searching) for each in group.members) == [(0, 0), (1, 1)]
+
+
 def test_a_group_resumes_exactly(tmp_path):
     group = srl.Group(members(2), srl.ShareRecord())
     group.learn(8)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from satisficing_rl.agents.continuous import agenda, critic, memory, network
-from satisficing_rl.agents.continuous.policies import Policy, beats
+from satisficing_rl.agents.continuous import agenda, critic, memory, network, settings
+from satisficing_rl.agents.continuous.agenda import Policy, beats, cautious_mean
 
 
 def policy_with(*returns):
@@ -29,52 +29,63 @@ def test_returns_by_hand():
     assert targets[:3, 1] == pytest.approx([-6 - 0.2 * 0.7, -3 + 0.2 * 2, 2])
 
 
-def test_the_gradient_is_that_of_the_loss():
+@pytest.mark.parametrize("width", [64, 75])
+def test_the_gradient_is_that_of_the_loss(width):
     random = np.random.default_rng(0)
-    net = network.Network(3, 4, random)
-    net.state[network.WEIGHTS] = start = random.normal(0, 0.2, len(net.weights)).astype("f")
+    net = network.Network(3, 4, width, random)
+    net.state[network.WEIGHTS] = start = random.normal(0, 0.2, net.weights.shape).astype("f")
     inputs = random.normal(size=(network.BATCH, 3)).astype("f")
     targets = np.column_stack([random.normal(size=(64, 2)), random.integers(2, size=64)])
 
     def loss(weights):
-        first, second, last = np.split(weights.reshape(-1, 64), [3, 67])
+        first, second, last = np.split(weights, [3, 3 + width])
         units = inputs
         for matrix in (first, second):
             units = np.maximum(units @ matrix, 0)
             units[:, -1] = 1
         value, shared, *advantages = last @ units.T
         taken = np.choose(targets[:, 2].astype(int), advantages)
-        errors = critic.VALUE_WEIGHT * (value - targets[:, 0]) ** 2
+        errors = settings.VALUE_WEIGHT * (value - targets[:, 0]) ** 2
         errors += (shared + taken - targets[:, 1]) ** 2
-        return (errors.sum() + critic.SHRINKAGE * np.square(advantages).sum()) / 2
+        return (errors.sum() + settings.SHRINKAGE * np.square(advantages).sum()) / 2
 
     net.fit(critic.train, inputs, targets.astype("f"), 1e-3, 0.0)
-    for direction in random.normal(0, 1e-8, (5, len(start))):
+    for direction in random.normal(0, 1e-8, (5, *start.shape)):
         slope = (loss(start + direction) - loss(start - direction)) / 2
-        assert 10 * net.state[network.MOMENTUM] @ direction == pytest.approx(slope, rel=1e-3)
+        assert np.vdot(net.state[network.MOMENTUM], direction) == pytest.approx(slope / 10, 1e-3, 0)
 
 
 @pytest.mark.parametrize("count", [1, 3, 131])
 def test_a_rows_outputs_do_not_depend_on_its_batch(count):
     random = np.random.default_rng(count)
-    weights = network.Network(7, 5, random).weights
+    weights = network.Network(7, 5, 64, random).weights
     inputs = random.normal(size=(count, 7)).astype("f")
     alone = [network.outputs_of(weights, row[None])[0] for row in inputs]
     assert np.array_equal(network.outputs_of(weights, inputs), alone)
 
 
-def test_a_proven_return_by_hand():
-    assert policy_with(3, 9).proven_return == 3
-    assert policy_with(1, 2, 3, 4, 5).proven_return == pytest.approx(3 - 2 * (2.5 / 5) ** 0.5)
-    assert policy_with(*[0.1] * 7).proven_return == 0.1
+def test_a_cautious_mean_by_hand():
+    assert cautious_mean(np.array([3.0, 9])) == 3
+    assert cautious_mean(np.arange(1.0, 6)) == pytest.approx(3 - 2 * (2.5 / 5) ** 0.5)
+    assert cautious_mean(np.full(7, 0.1)) == 0.1
+    assert cautious_mean(np.array([1.0, 1, 1, 1, 100])) == 1
 
 
 def test_one_lucky_episode_does_not_unseat_the_best_policy():
-    best = policy_with(*[4, 6] * 10)
-    assert not beats(policy_with(50), best)
-    assert not beats(policy_with(5, 6), best)
-    assert beats(policy_with(8, 9), best)
-    assert beats(policy_with(*[4, 6.1] * 10), best)
+    best = np.array([4.0, 6] * 10)
+    assert not beats(np.array([50.0]), best)
+    assert not beats(np.array([5.0, 6]), best)
+    assert beats(np.array([8.0, 9]), best)
+    assert beats(np.array([4, 6.1] * 10), best)
+
+
+def test_the_returns_that_a_policy_won_by_do_not_raise_the_record():
+    plan, records = agenda.Agenda(policy_with(*[4, 6] * 10), 2), [4.5]
+    for purpose, earned in [(agenda.TRIAL, 9)] * 2 + [(agenda.BEST, 7)] * 5:
+        plan.purpose = purpose
+        plan.finish(earned)
+        records.append(plan.record(records[-1]))
+    assert records == [4.5] * 7 + [7]
 
 
 def test_only_a_lasting_fall_counts_as_a_changed_world():
@@ -82,14 +93,6 @@ def test_only_a_lasting_fall_counts_as_a_changed_world():
     assert policy_with(*usual, *[1] * 5).has_collapsed()
     assert not policy_with(*usual, *[1] * 4).has_collapsed()
     assert not policy_with(*usual, *[6.5] * 5).has_collapsed()
-
-
-def test_the_holder_of_a_groups_record_searches_on():
-    plan = agenda.Agenda(policy_with(*[7] * 5), 2, aspiration=-np.inf)
-    assert not plan.is_satisfied(-np.inf)
-    assert not plan.is_satisfied(7.0)  # Its own record, handed back.
-    assert plan.is_satisfied(6.0)
-    assert agenda.Agenda(policy_with(*[7] * 5), 2, aspiration=7.0).is_satisfied(7.0)
 
 
 def test_a_full_memory_keeps_the_latest_steps_in_order(monkeypatch):
@@ -111,3 +114,12 @@ def test_rewards_are_dense_if_they_vary_smoothly_and_not_if_they_are_few_or_nois
     assert memory.are_dense(np.sin(np.arange(1000) / 10) + noise / 3)
     assert not memory.are_dense(noise - 1)
     assert not memory.are_dense(np.repeat([0.0, -1, 5, 0], 250))
+
+
+def test_one_hot_inputs_are_switches_even_after_a_wild_reading():
+    one_hot = np.eye(20)[np.random.default_rng(0).geometric(0.3, 500) % 20]
+    one_hot[50] = 9999
+    assert memory.are_switches(memory.Units(one_hot).inputs(one_hot))
+    smooth = np.random.default_rng(0).normal(size=(500, 3))
+    smooth[:, 0] = smooth[:, 0] > 0
+    assert not memory.are_switches(memory.Units(smooth).inputs(smooth))

@@ -59,7 +59,7 @@ def test_it_balances_a_pole_in_any_units_beside_a_constant():
     agent = srl.ContinuousSatisficer(
         TransformReward(env, lambda reward: reward * 1e-6), aspiration=475e-6, seed=0
     )
-    agent.learn(steps=30_000, callback=lambda _: not agent.satisfied)
+    agent.learn(steps=30_000, callback=lambda _: agent.searching)
     assert srl.evaluate(agent, episodes=5) > 400e-6
 
 
@@ -88,6 +88,77 @@ def test_it_ends_with_its_best_policy_when_it_is_never_satisfied(aspiration):
     agent.learn(300)
     assert not agent.satisfied
     assert srl.evaluate(agent, episodes=20) > 1.8
+
+
+def test_it_stops_searching_at_once_and_is_satisfied_only_by_a_proof():
+    agent = srl.ContinuousSatisficer(Choice(), aspiration=2, seed=0)
+    history = agent.learn(1000, until_satisfied=True, record=["searching", "satisfied"])
+    searching, satisfied = history["searching"], history["satisfied"]
+    assert satisfied.tolist() == [0] * (len(satisfied) - 1) + [1]
+    # 0.95⁸² is the first power below the first policy's risk of 0.6 × 0.05 / 2.
+    assert 82 <= len(searching) - 1 - np.flatnonzero(searching)[-1] <= 150
+    agent.aspiration = 2.1
+    assert (agent.satisfied, agent.searching) == (False, True)
+
+
+def test_a_run_of_luck_proves_nothing():
+    """The second action pays 1, but −10 one time in ten. The first pays 0.5."""
+
+    class RareCrash(Choice):
+        def step(self, action):
+            reward = (1 if self.np_random.random() > 0.1 else -10) if action else 0.5
+            return self.seen, reward, True, False, {}
+
+    stopped = too_high = 0
+    for seed in range(10):
+        agent = srl.ContinuousSatisficer(RareCrash(1, 2), aspiration=0.9, seed=seed)
+        history = agent.learn(300, record=["satisfied", "searching", "record"])
+        assert not history["satisfied"].any()
+        stopped += not history["searching"].all()
+        too_high += (history["record"][100:] > 0.5).mean() / 10
+    assert stopped > 0
+    assert too_high < 0.05
+
+
+def test_episodes_that_are_interleaved_prove_nothing():
+    envs = [Choice(), Choice()]
+    agent = srl.ContinuousSatisficer(envs[0], aspiration=-1, seed=0)
+    seen = [env.reset(seed=seed)[0] for seed, env in enumerate(envs)]
+    seen[1], _ = drive(agent, envs[1], seen[1], 1)
+    for _ in range(300):
+        seen = [drive(agent, env, each.copy(), 1)[0] for env, each in zip(envs, seen, strict=True)]
+    assert (agent.satisfied, agent.record) == (False, None)
+
+
+def test_it_crosses_the_cliff_with_one_hot_observations():
+    env = gym.wrappers.FlattenObservation(gym.make("CliffWalking-v1", max_episode_steps=100))
+    agent = srl.ContinuousSatisficer(env, aspiration=-17, seed=0)
+    agent.learn(steps=30_000, callback=lambda _: agent.searching)
+    assert srl.evaluate(agent, episodes=1) >= -17
+
+
+def test_a_dict_is_learned_as_its_flattened_form_is():
+    space = gym.spaces.Dict(door=gym.spaces.Discrete(3, start=1), seen=Choice().observation_space)
+    env = TransformObservation(Choice(), lambda x: {"seen": x.copy(), "door": int(x[0]) + 1}, space)
+    agent = srl.ContinuousSatisficer(env, seed=0)
+    flat = srl.ContinuousSatisficer(gym.wrappers.FlattenObservation(env), seed=0)
+    assert np.array_equal(agent.learn(100).returns, flat.learn(100).returns)
+    batch = {"door": np.array([2, 2]), "seen": np.array([[1, 0.5], [1, -0.5]])}
+    assert agent.predict(batch, deterministic=True)[0].tolist() == [2, 2]
+    with pytest.raises(ValueError, match="is outside"):
+        agent.act({"door": 0, "seen": [0, 0]})
+
+
+def test_a_wider_network_learns_records_its_losses_and_is_saved(tmp_path):
+    agent = srl.ContinuousSatisficer(gym.make("CartPole-v1"), hidden_units=100, seed=0)
+    history = agent.learn(20, record=["model_loss", "critic_loss", "explorer_loss"])
+    assert 0 < history["model_loss"][-1] < history["model_loss"].max() / 2
+    assert min(history["critic_loss"][-1], history["explorer_loss"][-1]) > 0
+    agent.save(tmp_path / "agent.npz")
+    twin = srl.load(tmp_path / "agent.npz", gym.make("CartPole-v1"))
+    assert state_of(twin) == state_of(agent)
+    with pytest.raises(ValueError, match="when the agent is made"):
+        twin.hidden_units = 64
 
 
 def test_it_keeps_to_masks():

@@ -5,18 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from satisficing_rl.agents.archive import Part
-from satisficing_rl.agents.continuous.memory import NO_ACTION, Steps
+from satisficing_rl.agents.continuous import settings
+from satisficing_rl.agents.continuous.memory import NO_ACTION, Steps, Units
 from satisficing_rl.agents.continuous.network import Array, Network, outputs_of, trainer
 from satisficing_rl.engine.compiler import entry_point, kernel
 
 VALUE, SHARED, FIRST_ACTION = range(3)
 """The outputs: V(s), the part of D that all actions share, and each A(s, a)."""
-
-RATE = 3e-3
-DECAY = 0.005
-VALUE_WEIGHT = 2.0
-SHRINKAGE = 0.02
-"""Pulls each advantage towards 0, so that an untried action is taken to be an average one."""
 
 
 class Backup(NamedTuple):
@@ -73,13 +68,18 @@ def to_errors(outputs: Array, targets: Array) -> None:
     """V(s) is fitted to G, and the shared part plus A(s,a) to D."""
     taken = FIRST_ACTION + int(targets[2])
     error = outputs[SHARED] + outputs[taken] - targets[1]
-    outputs[VALUE], outputs[SHARED] = VALUE_WEIGHT * (outputs[VALUE] - targets[0]), error
+    outputs[VALUE], outputs[SHARED] = settings.VALUE_WEIGHT * (outputs[VALUE] - targets[0]), error
     for action in range(FIRST_ACTION, len(outputs)):
-        outputs[action] *= SHRINKAGE
+        outputs[action] *= settings.SHRINKAGE
     outputs[taken] += error
 
 
 train = trainer(to_errors)
+
+
+def preferences(weights: Array, units: Units, observations: Array) -> Array:
+    """A critic's advantages, on its own scale."""
+    return outputs_of(weights, units.inputs(observations))[:, FIRST_ACTION:]
 
 
 class Critic(Part):
@@ -91,8 +91,8 @@ class Critic(Part):
 
     saved = ("network", "value_centre", "value_scale", "advantage_scale")
 
-    def __init__(self, size: int, n_actions: int, random: np.random.Generator) -> None:
-        self.network = Network(size + 1, FIRST_ACTION + n_actions, random)
+    def __init__(self, size: int, n_actions: int, width: int, random: np.random.Generator) -> None:
+        self.network = Network(size + 1, FIRST_ACTION + n_actions, width, random)
         self.value_centre = self.value_scale = self.advantage_scale = 0.0
 
     def targets(self, steps: Steps, backup: Backup) -> tuple[Array, Array]:
@@ -107,7 +107,11 @@ class Critic(Part):
         return steps.inputs.compress(acted, axis=0), targets.compress(acted, axis=0)
 
     def fit(
-        self, lessons: list[tuple[Array, Array]], count: int, random: np.random.Generator
+        self,
+        lessons: list[tuple[Array, Array]],
+        count: int,
+        decay: float,
+        random: np.random.Generator,
     ) -> None:
         """Train on `count` rows of what `targets` gave."""
         inputs, targets = map(np.concatenate, zip(*lessons, strict=True))
@@ -117,7 +121,7 @@ class Critic(Part):
             targets /= self.value_scale, self.advantage_scale, 1
             order = np.resize(random.permutation(len(inputs)), count)
             inputs, targets = inputs.take(order, axis=0), targets.take(order, axis=0)
-            self.network.fit(train, inputs, targets.astype(np.float32), RATE, DECAY)
+            self.network.fit(train, inputs, targets.astype(np.float32), settings.CRITIC_RATE, decay)
 
     def _follow_scales(self, returns: Array, errors: Array) -> None:
         """Track the targets' scales, and keep V(s) as it is (van Hasselt et al., 2016)."""

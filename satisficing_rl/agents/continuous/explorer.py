@@ -3,18 +3,15 @@
 import numpy as np
 
 from satisficing_rl.agents.archive import Part
+from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.critic import Backup, Critic
 from satisficing_rl.agents.continuous.memory import Memory, Steps
 from satisficing_rl.agents.continuous.network import Array
+from satisficing_rl.agents.continuous.settings import EXPLORER_GAMMA as GAMMA
 from satisficing_rl.engine.streams import Stream, next_words
 from satisficing_rl.satisfice.novelty import Grids
 
-GAMMA = 0.93
-BACKUP = Backup(
-    GAMMA, trace=0.8, advantage_trace=0.0, correction=0.5, lowest=0.0, highest=1 / (1 - GAMMA)
-)
-DITHER_CHANCE, LONGEST_DITHER = 0.1, 8
-"""How often a search takes a random action, and for up to how many steps it then keeps to it."""
+BACKUP = Backup(GAMMA, settings.EXPLORER_TRACE, 0.0, settings.REAL_CORRECTION, 0.0, 1 / (1 - GAMMA))
 
 
 class Explorer(Part, Grids):
@@ -22,9 +19,9 @@ class Explorer(Part, Grids):
 
     saved = ("critic", "visits", "counted", "dither", "repeats")
 
-    def __init__(self, size: int, n_actions: int, random: np.random.Generator) -> None:
+    def __init__(self, size: int, n_actions: int, width: int, random: np.random.Generator) -> None:
         super().__init__(size)
-        self.critic, self.counted = Critic(size, n_actions, random), 0
+        self.critic, self.counted = Critic(size, n_actions, width, random), 0
         self.dither, self.repeats = np.zeros((1, n_actions)), 0
 
     def forget_visits(self) -> None:
@@ -47,14 +44,17 @@ class Explorer(Part, Grids):
         )
         return self.critic.targets(steps._replace(rewards=rewards), BACKUP)
 
-    def dithered(self, liking: Array, stream: Stream) -> Array:
-        """These preferences, or now and then random ones that last (Dabney et al., 2021)."""
+    def dithered(self, liking: Array, episodes_per_step: float, stream: Stream) -> Array:
+        """These preferences, or now and then random ones that last (Dabney et al., 2021).
+
+        Novelty does not tell actions apart, so even the shortest episodes get about one such run.
+        """
         if self.repeats <= 0:
             word = next_words(stream)
-            if word >= DITHER_CHANCE * 2**64:
+            if word >= max(settings.DITHER_CHANCE, episodes_per_step) * 2**64:
                 return liking
             random = np.random.default_rng(word)
             self.dither = random.random(liking.shape)
-            self.repeats = int(LONGEST_DITHER ** random.random())
+            self.repeats = int(settings.LONGEST_DITHER ** random.random())
         self.repeats -= 1
         return self.dither

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.critic import FIRST_ACTION
 from satisficing_rl.agents.continuous.memory import NO_ACTION, Steps
 from satisficing_rl.agents.continuous.model import (
@@ -17,15 +18,9 @@ from satisficing_rl.agents.continuous.model import (
     Sample,
     chance_of_ending,
 )
-from satisficing_rl.agents.continuous.network import BATCH, WIDTH, Array, forward
+from satisficing_rl.agents.continuous.network import Array, forward
+from satisficing_rl.agents.continuous.settings import HORIZON
 from satisficing_rl.engine.compiler import entry_point, kernel
-
-HORIZON = 16
-"""The rows in each imagined stretch."""
-RANDOM_SHARE = 0.2
-"""The share of imagined actions that are random, so that a critic can compare actions."""
-MARGIN = 0.25
-"""How many standard deviations beyond all that has been seen the model is still believed."""
 
 
 class World(NamedTuple):
@@ -47,7 +42,12 @@ def world_of(model: Model, reward_range: Array, frontier_reward: float | None) -
     """Without a `frontier_reward`, every extreme that has been seen is taken for a wall."""
     outwards = np.array([[-1.0], [1.0]])
     walls = np.where(model.walls | (frontier_reward is None), model.seen, outwards * np.inf)
-    limits = reward_range, walls, model.seen + MARGIN * outwards, float(frontier_reward or 0)
+    limits = (
+        reward_range,
+        walls,
+        model.seen + settings.MARGIN * outwards,
+        float(frontier_reward or 0),
+    )
     return World(model.network.weights, model.centre, model.spread, *limits)
 
 
@@ -111,7 +111,7 @@ def imagine(
 ) -> Steps:
     """One row for each of the sample's inputs. Every `HORIZON`-th of them starts a stretch."""
     count, size = sample.inputs.shape
-    is_random = random.random(count) < RANDOM_SHARE
+    is_random = random.random(count) < settings.RANDOM_SHARE
     actions = np.where(is_random, random.integers(n_actions, size=count), NO_ACTION)
     actions[HORIZON - 1 :: HORIZON] = NO_ACTION
     allowed = np.ones((count, n_actions), bool)
@@ -124,7 +124,7 @@ def imagine(
     widths = size, FIRST_ACTION + n_actions, size + n_actions, len(world.centre)
     space = (
         *(np.empty((count // HORIZON, width), np.float32) for width in widths),
-        np.empty((2, BATCH, WIDTH), np.float32),
+        np.empty((2, settings.BATCH, policy.shape[1]), np.float32),
     )
     roll_out(world, policy, steps, (luck, noise), space)
     return steps

@@ -7,15 +7,12 @@ import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.agents.archive import Part
+from satisficing_rl.agents.continuous import settings
+from satisficing_rl.agents.continuous.settings import CAPACITY, FARTHEST
 from satisficing_rl.members.observations import units_of
 
-CAPACITY = 100_000
-"""The most observations that are remembered. The oldest make way."""
 NO_ACTION = -1
 """Marks an observation that the next row does not follow from, such as an episode's last."""
-FEWEST_KEPT = 1000
-FARTHEST = 6.0
-"""Observations are clipped to this many standard deviations."""
 
 
 class Steps(NamedTuple):
@@ -52,6 +49,13 @@ def are_dense(rewards: np.ndarray) -> bool:
     return bool((is_high[1:] == is_high[:-1]).mean() > 0.6)
 
 
+def are_switches(inputs: np.ndarray) -> bool:
+    """Whether most of the inputs that vary have only two values, wild readings aside."""
+    tame = inputs[np.abs(inputs).max(axis=1) < FARTHEST]
+    values = 1 + np.count_nonzero(np.diff(np.sort(tame, axis=0), axis=0), axis=0)
+    return bool((values == 2).sum() > (values > 2).sum())
+
+
 class Memory(Part):
     """A ring of observations, each with its mask and the step that was taken from it.
 
@@ -60,14 +64,16 @@ class Memory(Part):
         reward_range: The least and the greatest reward, of steps that go on (row 0) and of steps
             that terminate (row 1).
         has_masks: Whether any action has ever been forbidden.
-        is_dense: Whether the rewards were dense when the units were last measured.
+        has_jumps: Whether the inputs were mostly switches when the units were last measured.
+        is_dense: Whether the rewards were dense then.
     """
 
-    saved = ("written", "reward_range", "has_masks", "is_dense", "units")
+    saved = ("written", "reward_range", "has_masks", "has_jumps", "is_dense", "units")
     _COLUMNS = ("observations", "allowed", "actions", "rewards", "terminated")
 
     def __init__(self, size: int, n_actions: int) -> None:
-        self.written, self.has_masks, self.is_dense = 0, False, False
+        self.written = 0
+        self.has_masks = self.has_jumps = self.is_dense = False
         self.reward_range = np.array([[np.inf, -np.inf]] * 2)
         self.units = Units(np.zeros((1, size)))
         self.observations, self.allowed = np.zeros((0, size)), np.zeros((0, n_actions), bool)
@@ -110,7 +116,9 @@ class Memory(Part):
     def measure(self) -> None:
         going_on = ((self.actions != NO_ACTION) & ~self.terminated)[: len(self)]
         self.is_dense = are_dense(self.rewards[: len(self)][going_on])
-        self.units = Units(self.observations[self.kept_rows()])
+        observations = self.observations[self.kept_rows()]
+        self.units = Units(observations)
+        self.has_jumps = are_switches(self.units.inputs(observations))
 
     def kept_rows(self) -> np.ndarray:
         """The rows to learn from: all of them or, under dense rewards, the later half.
@@ -121,7 +129,7 @@ class Memory(Part):
 
     @property
     def _kept(self) -> int:
-        later_half = max(self.written // 2, FEWEST_KEPT)
+        later_half = max(self.written // 2, settings.FEWEST_KEPT)
         return min(len(self), later_half) if self.is_dense else len(self)
 
     def _rows(self, places: np.ndarray) -> np.ndarray:

@@ -6,22 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from satisficing_rl.agents.archive import Part
+from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.memory import NO_ACTION, Memory
 from satisficing_rl.agents.continuous.network import Array, Network, outputs_of, trainer
+from satisficing_rl.agents.continuous.settings import ERRORS, OUTLIER
 from satisficing_rl.engine.compiler import kernel
 
 ENDS, REWARD, LAST_REWARD, FIRST_CHANGE = range(4)
 """The outputs: whether a step terminates, its reward if not and if so, and each input's change."""
 LOW, HIGH = range(2)
-
-RATE = 2e-3
-DECAY = 0.01
-OUTLIER = 0.3
-"""A change that is mispredicted by more standard deviations, as in a collision, pulls no harder."""
-ERRORS = 128
-"""How many of its errors are measured in each round, to serve as the noise of imagined steps."""
-WALL_DEPTH, WALL_SHARE = 0.1, 0.015
-"""An input has a wall where this share of the observations lie within this depth of its extreme."""
 
 
 class Sample(NamedTuple):
@@ -62,8 +55,8 @@ class Model(Part):
 
     saved = ("network", "centre", "spread", "seen", "walls")
 
-    def __init__(self, size: int, n_actions: int, random: np.random.Generator) -> None:
-        self.network = Network(size + 1 + n_actions, FIRST_CHANGE + size, random)
+    def __init__(self, size: int, n_actions: int, width: int, random: np.random.Generator) -> None:
+        self.network = Network(size + 1 + n_actions, FIRST_CHANGE + size, width, random)
         self.centre, self.spread = np.zeros(FIRST_CHANGE + size), np.zeros(FIRST_CHANGE + size)
         self.seen, self.walls = np.zeros((2, size)), np.zeros((2, size), bool)
         self.n_actions = n_actions
@@ -84,7 +77,7 @@ class Model(Part):
         self.seen[:] = inputs.min(axis=0), inputs.max(axis=0)
         for side in (LOW, HIGH):
             depth = np.abs(inputs - self.seen[side])
-            is_crowded = (depth < WALL_DEPTH).mean(axis=0) > WALL_SHARE
+            is_crowded = (depth < settings.WALL_DEPTH).mean(axis=0) > settings.WALL_SHARE
             self.walls[side] = is_crowded | ((depth == 0).sum(axis=0) > 2)
 
     def fit(self, memory: Memory, rows: Array) -> Sample:
@@ -99,7 +92,7 @@ class Model(Part):
         errors = targets[:ERRORS] - outputs_of(self.network.weights, queries[:ERRORS])
         errors[memory.terminated[rows[:ERRORS]]] = 0
         usual = 3 * np.median(np.abs(errors), axis=0)  # Larger ones belong to particular places.
-        self.network.fit(train, queries, targets, RATE, DECAY)
+        self.network.fit(train, queries, targets, settings.MODEL_RATE, settings.MODEL_DECAY)
 
         np.minimum(self.seen[LOW], inputs[:, :-1].min(axis=0), out=self.seen[LOW])
         np.maximum(self.seen[HIGH], inputs[:, :-1].max(axis=0), out=self.seen[HIGH])

@@ -1,5 +1,6 @@
 """The satisficer for continuous observations."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from itertools import chain
@@ -11,20 +12,28 @@ from gymnasium import spaces
 from satisficing_rl import checks
 from satisficing_rl.agents import archive
 from satisficing_rl.agents.base import BaseAgent
-from satisficing_rl.agents.continuous.agenda import REST, SEARCH, TRIAL, UNDECIDED, Agenda
-from satisficing_rl.agents.continuous.network import Array
-from satisficing_rl.agents.continuous.policies import Policy, preferences
+from satisficing_rl.agents.continuous import settings
+from satisficing_rl.agents.continuous.agenda import (
+    REST,
+    SEARCH,
+    TRIAL,
+    UNDECIDED,
+    Agenda,
+    Policy,
+    mean,
+)
+from satisficing_rl.agents.continuous.critic import preferences
+from satisficing_rl.agents.continuous.network import LANES, Array
+from satisficing_rl.agents.continuous.settings import MAX_NUMBERS
 from satisficing_rl.agents.continuous.training import Training
-from satisficing_rl.engine.fields import Parameter
+from satisficing_rl.engine.fields import Flag, Parameter, Variable
 from satisficing_rl.engine.rules import update_mean_return
-from satisficing_rl.engine.streams import checked_seed, next_words, seed_streams
+from satisficing_rl.engine.streams import Stream, checked_seed, next_words, seed_streams
 from satisficing_rl.envs.reader import checked_masks, checked_reward, resets_late, spaces_of
 from satisficing_rl.members.observations import LARGEST, Observations
 from satisficing_rl.members.spaces import Numbering
-
-MAX_NUMBERS, MAX_ACTIONS = 128, 64
-EPSILON = 0.1
-"""The share of random actions in a prediction that is not deterministic."""
+from satisficing_rl.satisfice.holder import Aspirer
+from satisficing_rl.satisfice.proof import Proof, add_return, begin_test, is_proven, start_proof
 
 
 class Features(Observations):
@@ -63,11 +72,11 @@ def _is_image(part: Any) -> bool:
     return len(part.shape) > 1 and part.dtype == np.uint8 and np.max(part.high) == 255
 
 
-class ContinuousSatisficer(BaseAgent):
-    """A satisficer for `Box` observations and discrete actions, which needs no tuning.
+class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
+    """A satisficer for continuous observations and discrete actions, which needs no tuning.
 
     It learns a model of the environment, and improves a policy on steps that it imagines there.
-    Each new policy must beat the best one so far in real episodes. Until the best one is proven
+    Each new policy must beat the best one so far in real episodes. Until the best one seems
     to meet the aspiration, some episodes search for the observations that have been seen least.
     After that it only follows the best policy, for as long as its returns hold up.
 
@@ -80,13 +89,21 @@ class ContinuousSatisficer(BaseAgent):
         aspiration: The mean return that satisfies it. With None, it never stops improving.
         gamma: The discount factor that it plans with, of which it uses at most 0.999. Policies
             are judged by their undiscounted returns.
-        record: The return that its best policy has proven, or E_G until a policy has been tried.
+        hidden_units: The width of both hidden layers of its networks. It is fixed once made.
+        satisfied: Whether the returns of its best policy prove that it meets the aspiration.
+        searching: Whether it still trains and tries other policies. It stops before it has proof.
+        record: A cautious estimate of its best policy's mean return, or None until it has one.
+        model_loss: The mean squared error of the model's latest batch, in standard units.
+        critic_loss: The same for the critic, and `explorer_loss` for the explorer.
     """
 
     name = "continuous-satisficer"
 
-    aspiration = Parameter(None, none=-np.inf)
     gamma = Parameter(0.99, 0, 1)
+    hidden_units = Parameter(LANES, LANES, 1024, dtype=int)
+    satisfied = Flag(lambda agent: agent._is_satisfied())
+    searching = Flag(lambda agent: not (agent._agenda.seems_to_earn(agent._bar) or agent.satisfied))
+    model_loss, critic_loss, explorer_loss = Variable(0.0), Variable(0.0), Variable(0.0)
 
     def __init__(
         self, env: Any, *, seed: int | None = None, player: Any = None, **parameters: Any
@@ -96,10 +113,7 @@ class ContinuousSatisficer(BaseAgent):
         self._observations, self._actions = Features(observations), _numbered(actions)
         self._assign(parameters)
         seed_streams(self._values, checked_seed(seed))
-        self._training = self._new_training()
-        self._agenda = Agenda(
-            self._latest_policy(), self.n_actions, self._values["aspiration"].item()
-        )
+        self._make_parts(self._values["stream"])
         copies = env.num_envs if resets_late(env) else 0
         self._final_observations: deque[bytes] = deque(maxlen=copies)
 
@@ -107,23 +121,17 @@ class ContinuousSatisficer(BaseAgent):
     def n_actions(self) -> int:
         return self._actions.count
 
-    @property
-    def satisfied(self) -> bool:
-        """Whether its best policy is proven to meet its aspiration, so that it has stopped."""
-        return self._agenda.is_satisfied(self._values["aspiration"].item())
-
     def act(self, observation: Any, mask: Any = None) -> Any:
         """Choose an action. `mask` has a 1 for each action that is allowed."""
         rows, masks = self._observations.rows(observation), self._masks(mask, 1)
         agenda, training = self._agenda, self._training
         if agenda.purpose == UNDECIDED:
-            agenda.begin(self._values["aspiration"].item(), training.has_signal)
-            if agenda.purpose == TRIAL and not agenda.challenger.count:
-                agenda.challenger = self._latest_policy()
+            self._begin_episode()
         if agenda.purpose == SEARCH:
             critic = training.searcher(agenda.episode_steps)
             liking = preferences(critic.network.weights, training.memory.units, rows)
-            liking = training.explorer.dithered(liking, self._values["stream"])
+            episodes_per_step = agenda.episodes / (agenda.steps + 1)
+            liking = training.explorer.dithered(liking, episodes_per_step, self._values["stream"])
         else:
             policy = agenda.challenger if agenda.purpose == TRIAL else agenda.best
             liking = preferences(policy.weights, policy.units, rows)
@@ -156,7 +164,7 @@ class ContinuousSatisficer(BaseAgent):
             return  # A vector environment has only restarted one of its copies.
 
         agenda, memory = self._agenda, self._training.memory
-        if not memory.is_at(before):
+        if not (follows := memory.is_at(before)):
             memory.add_observation(before)
         if index == agenda.chosen:
             memory.restrict(agenda.allowed)
@@ -164,7 +172,7 @@ class ContinuousSatisficer(BaseAgent):
         memory.add_observation(after)
         if masks is not None:
             memory.restrict(masks[0])
-        agenda.count_step(index)
+        agenda.count_step(index, follows)
         self._values["episode_return"] += reward
         if agenda.purpose != REST:
             self._training.after_step(self.gamma, agenda.purpose == SEARCH, self._values["stream"])
@@ -191,17 +199,17 @@ class ContinuousSatisficer(BaseAgent):
     ) -> tuple[Any, None]:
         """An action for an observation or a batch of them, with Stable-Baselines3's signature.
 
-        It never affects learning. A deterministic prediction is that of the best policy proven so
-        far. Otherwise a tenth of the actions are random, unless the agent is satisfied.
+        It never affects learning. A deterministic prediction is that of the best policy so far.
+        Otherwise a tenth of the actions are random, for as long as the agent is searching.
         """
         is_batch = self._observations.is_batch(observation)
         rows = self._observations.rows(observation, is_batch)
         masks = self._masks(mask, len(rows))
         policy = self._agenda.best if self._agenda.best.count else self._latest_policy()
         liking = preferences(policy.weights, policy.units, rows)
-        if not (deterministic or self.satisfied):
+        if not deterministic and self.searching:
             random = np.random.default_rng(next_words(self._values["predict_stream"]))
-            is_random = random.random((len(liking), 1)) < EPSILON
+            is_random = random.random((len(liking), 1)) < settings.EPSILON
             liking = np.where(is_random, random.random(liking.shape), liking)
         indices = _first_best(liking, masks)
         if is_batch:
@@ -225,22 +233,58 @@ class ContinuousSatisficer(BaseAgent):
         for what in ("observations", "actions"):
             archive.check_space(what, arrays[what], self._arrays()[what])
         archive.restore(self._values, arrays["values"], self)
+        self._make_parts(self._values["stream"].copy())  # Of the saved width.
         parts = archive.parts(arrays)
         self._training.restore(parts["training"])
         self._agenda.restore(parts["agenda"])
 
-    def _finish_episode(self) -> None:
-        self._agenda.finish(self.episode_return)
-        if self._agenda.best.has_collapsed():  # What it remembers is of another world.
-            self._training = self._new_training()
-            self._agenda.start_over()
-        update_mean_return(self._values.view(np.recarray)[0])
-        if self._agenda.best.count:
-            self.record = self._agenda.best.proven_return
-        self.episode_return = 0.0
+    def _check_together(self) -> None:
+        if "_training" in vars(self) and self.hidden_units != self._agenda.best.weights.shape[1]:
+            raise ValueError("hidden_units can only be given when the agent is made")
 
-    def _new_training(self) -> Training:
-        return Training(self._observations.size, self.n_actions, self._values["stream"])
+    @property
+    def _bar(self) -> float:
+        """The return that would satisfy. Its own record, handed back by a group, does not."""
+        return math.inf if self.holds_record or self.aspiration is None else self.aspiration
+
+    def _is_satisfied(self) -> bool:
+        """A long proof would outlast a drift of the world, so the latest returns must agree."""
+        return is_proven(self, self._bar) and mean(self._agenda.best.returns) >= self._bar
+
+    def _begin_episode(self) -> None:
+        agenda, is_possible = self._agenda, self.aspiration_is_heard and not self.holds_record
+        if self.searching:
+            agenda.purpose = agenda.next_purpose(self._bar, self._training.has_signal, is_possible)
+        else:
+            agenda.purpose = REST
+            if not self.proof_risk:  # Only a policy that it would keep takes a share of the risk.
+                begin_test(self)
+        if agenda.purpose == TRIAL and not agenda.challenger.count:
+            agenda.challenger = self._latest_policy()
+
+    def _finish_episode(self) -> None:
+        agenda, training, values = self._agenda, self._training, self._values
+        if agenda.finish(self.episode_return) and self.proof_risk:
+            add_return(self, self.episode_return, self._bar)
+        if agenda.best.has_collapsed():  # What it remembers is of another world.
+            self._training = self._new_training(values["stream"])
+            agenda.start_over()
+        if not agenda.retests:  # The policy, or the world, is new.
+            start_proof(self)
+        record = agenda.record(self.record)
+        update_mean_return(values.view(np.recarray)[0])
+        self.record, self.episode_return = record, 0.0
+        values["satisfied"], values["searching"] = self.satisfied, self.searching
+        values["model_loss"] = training.model.network.loss
+        values["critic_loss"] = training.critic.network.loss
+        values["explorer_loss"] = training.explorer.critic.network.loss
+
+    def _make_parts(self, stream: Stream) -> None:
+        self._training = self._new_training(stream)
+        self._agenda = Agenda(self._latest_policy(), self.n_actions)
+
+    def _new_training(self, stream: Stream) -> Training:
+        return Training(self._observations.size, self.n_actions, self.hidden_units, stream)
 
     def _latest_policy(self) -> Policy:
         return Policy(self._training.steady_weights, self._training.memory.units)
@@ -260,5 +304,5 @@ def _numbered(actions: Any) -> Numbering:
             "gymnasium.wrappers.DiscretizeAction"
         )
     numbering = Numbering("action", actions)
-    checks.whole_number("The number of actions", numbering.count, 1, MAX_ACTIONS)
+    checks.whole_number("The number of actions", numbering.count, 1, settings.MAX_ACTIONS)
     return numbering

@@ -3,31 +3,17 @@
 import numpy as np
 
 from satisficing_rl.agents.archive import Part
+from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.critic import Backup, Critic
 from satisficing_rl.agents.continuous.explorer import Explorer
-from satisficing_rl.agents.continuous.imagination import HORIZON, imagine, world_of
-from satisficing_rl.agents.continuous.memory import CAPACITY, Memory
+from satisficing_rl.agents.continuous.imagination import imagine, world_of
+from satisficing_rl.agents.continuous.memory import Memory
 from satisficing_rl.agents.continuous.model import LOW, Model, Sample
-from satisficing_rl.agents.continuous.network import BATCH, Array
+from satisficing_rl.agents.continuous.network import Array
+from satisficing_rl.agents.continuous.settings import BATCH, HORIZON, ROUND
 from satisficing_rl.engine.streams import Stream, next_words
 
-ROUND = 16
-"""The updates of each network in one round of training."""
 ROWS = ROUND * BATCH
-EAGER_STEPS, SLOWEST = 8000, 0.25
-"""There is one update a step for so many steps, and then ever fewer, down to this many."""
-MAX_GAMMA = 0.999
-TRACE, ADVANTAGE_TRACE = 0.85, 0.6
-REAL_CORRECTION = 0.5
-"""On real steps c is less than 1, since the actions that were not taken are poorly known."""
-REAL_STRETCHES = 2
-"""How many real stretches of `BATCH` rows join the imagined rows. The explorer gets twice that."""
-CARRY_ON = 0.6
-"""The chance that an imagined stretch goes on from the last round, and so meets distant dangers."""
-LEG, LEGS = 250, 4
-"""In a long search, the explorer acts for one leg of so many steps, and the critic for the rest."""
-STEADYING = 0.05
-"""How far the weights that new policies are made of follow the critic's in each round."""
 
 
 class Training(Part):
@@ -46,12 +32,12 @@ class Training(Part):
         *("due", "measured_at", "measured_widths"),
     )
 
-    def __init__(self, size: int, n_actions: int, stream: Stream) -> None:
+    def __init__(self, size: int, n_actions: int, width: int, stream: Stream) -> None:
         random = np.random.default_rng(next_words(stream))
         self.memory = Memory(size, n_actions)
-        self.model = Model(size, n_actions, random)
-        self.critic = Critic(size, n_actions, random)
-        self.explorer = Explorer(size, n_actions, random)
+        self.model = Model(size, n_actions, width, random)
+        self.critic = Critic(size, n_actions, width, random)
+        self.explorer = Explorer(size, n_actions, width, random)
         self.steady_weights = self.critic.network.weights.copy()
         self.imagined_ends = np.zeros((ROWS // HORIZON, size + 1), np.float32)
         self.due, self.measured_at, self.measured_widths = 0.0, 0, np.full(2, -np.inf)
@@ -59,36 +45,37 @@ class Training(Part):
     @property
     def has_signal(self) -> bool:
         """Whether the rewards so far give any reason to prefer one policy to another."""
-        lowest, highest = self.memory.value_range(MAX_GAMMA)
-        return bool(lowest < highest)
+        return bool(np.less(*self.memory.value_range(settings.MAX_GAMMA)))
 
     def searcher(self, episode_steps: int) -> Critic:
         """Who chooses this step of a search. Dense rewards are a better guide than novelty."""
-        is_explorers_leg = episode_steps // LEG % LEGS == 0 or not self.has_signal
+        is_explorers_leg = episode_steps // settings.LEG % settings.LEGS == 0 or not self.has_signal
         return (
             self.explorer.critic if is_explorers_leg and not self.memory.is_dense else self.critic
         )
 
     def after_step(self, gamma: float, searching: bool, stream: Stream) -> None:
-        self.due += min(max(EAGER_STEPS / self.memory.written, SLOWEST), 1.0)
+        self.due += min(max(settings.EAGER_STEPS / self.memory.written, settings.SLOWEST), 1.0)
         if self.due < ROUND:
             return
         self.due = 0.0
         random = np.random.default_rng(next_words(stream))
         self._measure_if_due()
         self.explorer.count_visits(self.memory)
-        # The model could not tell which actions an imagined state allows.
-        sample = None if self.memory.has_masks else self._train_model(random)
+        # The model could not tell which actions an imagined state allows, and it would blur jumps.
+        sample = (
+            None if self.memory.has_masks or self.memory.has_jumps else self._train_model(random)
+        )
         for _ in range(2 if searching and not self.memory.is_dense else 0):
             self._train_explorer(sample, random)
         if self.has_signal:
-            self._train_critic(min(gamma, MAX_GAMMA), sample, random)
+            self._train_critic(min(gamma, settings.MAX_GAMMA), sample, random)
 
     def _measure_if_due(self) -> None:
         """Measure the units when a fifth of the memory is new, or a range of rewards doubles."""
         memory = self.memory
         widths = np.diff(memory.reward_range).ravel()
-        has_grown = memory.written - self.measured_at > min(self.measured_at, CAPACITY) / 5
+        has_grown = memory.written - self.measured_at > min(self.measured_at, settings.CAPACITY) / 5
         if has_grown or (widths > 2 * self.measured_widths).any():
             self.measured_at, self.measured_widths = memory.written, widths
             memory.measure()
@@ -104,30 +91,33 @@ class Training(Part):
         return self.model.fit(self.memory, random.choice(rows, ROWS, p=novelty / novelty.sum()))
 
     def _train_explorer(self, sample: Sample | None, random: np.random.Generator) -> None:
-        explorer, count = self.explorer, ROUND if sample is None else 2 * REAL_STRETCHES
+        explorer, count = self.explorer, ROUND if sample is None else 2 * settings.REAL_STRETCHES
         lessons = [explorer.lesson(self.memory.stretches(count, BATCH, random), is_real=True)]
         if sample is not None:
             world = world_of(self.model, self.memory.reward_range, frontier_reward=0.0)
             policy = explorer.critic.network.weights
             steps = imagine(world, policy, self.model.n_actions, sample, random)
             lessons.append(explorer.lesson(steps, is_real=False))
-        explorer.critic.fit(lessons, ROWS, random)
+        explorer.critic.fit(lessons, ROWS, settings.CRITIC_DECAY, random)
 
     def _train_critic(
         self, gamma: float, sample: Sample | None, random: np.random.Generator
     ) -> None:
         memory, critic, network = self.memory, self.critic, self.critic.network
-        backup = Backup(gamma, TRACE, ADVANTAGE_TRACE, 1.0, *memory.value_range(gamma))
-        real = memory.stretches(ROUND if sample is None else REAL_STRETCHES, BATCH, random)
-        lessons = [critic.targets(real, backup._replace(correction=REAL_CORRECTION))]
+        backup = Backup(
+            gamma, settings.TRACE, settings.ADVANTAGE_TRACE, 1.0, *memory.value_range(gamma)
+        )
+        real = memory.stretches(ROUND if sample is None else settings.REAL_STRETCHES, BATCH, random)
+        lessons = [critic.targets(real, backup._replace(correction=settings.REAL_CORRECTION))]
         if sample is not None:
             world = world_of(self.model, memory.reward_range, self._failure_reward())
             sample = sample._replace(inputs=self._carried_on(sample.inputs, random))
             steps = imagine(world, network.weights, self.model.n_actions, sample, random)
             self.imagined_ends = steps.inputs[HORIZON - 1 :: HORIZON].copy()
             lessons.append(critic.targets(steps, backup))
-        critic.fit(lessons, ROWS, random)
-        pace = max(STEADYING, BATCH / (network.updates + BATCH))
+        decay = settings.REPLAY_DECAY if sample is None else settings.CRITIC_DECAY
+        critic.fit(lessons, ROWS, decay, random)
+        pace = max(settings.STEADYING, BATCH / (network.updates + BATCH))
         self.steady_weights += pace * (network.weights - self.steady_weights)
 
     def _failure_reward(self) -> float | None:
@@ -140,7 +130,9 @@ class Training(Part):
         return worst if worst < self.critic.value_centre and not self.memory.is_dense else None
 
     def _carried_on(self, inputs: Array, random: np.random.Generator) -> Array:
-        goes_on = random.random(len(self.imagined_ends)) < CARRY_ON * self.imagined_ends.any()
+        goes_on = (
+            random.random(len(self.imagined_ends)) < settings.CARRY_ON * self.imagined_ends.any()
+        )
         starts = inputs.copy()
         starts[::HORIZON][goes_on] = self.imagined_ends[goes_on]
         return starts
