@@ -14,7 +14,7 @@ from itertools import islice
 import gymnasium as gym
 import numpy as np
 from continuous_scoring import Policy, Race, Task, mean_return
-from continuous_tasks import CLASSIC, HELD_OUT, ContextualBandit
+from continuous_tasks import AWKWARD, CLASSIC, DECEPTIVE, HELD_OUT, ContextualBandit
 
 import satisficing_rl as srl
 
@@ -72,6 +72,24 @@ def solve(name: str, task: Task, seeds: range) -> None:
     ]
     report(name, task, marks, found)
     report_races(name, races)
+
+
+def score(name: str, task: Task, seeds: range) -> None:
+    marks = [task.aim, task.budget]
+    report(name, task, marks, [scores(task, task.threshold, seed, marks) for seed in seeds])
+
+
+def claims(name: str, task: Task, seeds: range) -> None:
+    """What each run claims when it is satisfied or its budget ends, and what its policy earns."""
+    for seed in seeds:
+        agent = srl.ContinuousSatisficer(task.make(), aspiration=task.threshold, seed=seed)
+        history = agent.learn(steps=task.budget, until_satisfied=True, record=["searching"])
+        searched = np.flatnonzero(history["searching"]).max(initial=-1) + 1
+        print(
+            f"{name} {seed}: satisfied {agent.satisfied}, {agent.episodes - searched} episodes "
+            f"since searching; ever stopped {not history['searching'].all()}; record "
+            f"{agent.record:.3g}, earns {srl.evaluate(agent, episodes=task.episodes):.3g}"
+        )
 
 
 def sb3(name: str, task: Task, seeds: range) -> None:
@@ -135,7 +153,14 @@ def cost() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"classic": solve, "sb3": sb3, "lasting": lasting, "held-out": solve}
+    parts = {
+        "classic": (solve, CLASSIC),
+        "sb3": (sb3, CLASSIC),
+        "lasting": (lasting, CLASSIC),
+        "held-out": (score, HELD_OUT),
+        "awkward": (score, AWKWARD),
+        "claims": (claims, DECEPTIVE),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=[*parts, "bandit", "cost"])
     parser.add_argument("tasks", nargs="*")
@@ -149,6 +174,6 @@ if __name__ == "__main__":
     elif given.part == "cost":
         cost()
     else:
-        tasks = HELD_OUT if given.part == "held-out" else CLASSIC
+        measure, tasks = parts[given.part]
         for name in given.tasks or tasks:
-            parts[given.part](name, tasks[name], seeds)
+            measure(name, tasks[name], seeds)

@@ -14,17 +14,22 @@ FIRST_CHECK, CHECK_GROWTH = 1000, 1.15
 
 
 class Task(NamedTuple):
-    """`budget` is the steps after which it must be solved, and `aim` those that we hope for."""
+    """`budget` is the steps after which it must be solved, and `aim` those that we hope for.
+
+    A policy is scored on so many `episodes`, of the `clean` environment if there is one.
+    """
 
     make: Callable[[], gym.Env]
     threshold: float
     aim: int
     budget: int
+    episodes: int = 100
+    clean: Callable[[], gym.Env] | None = None
 
 
-def mean_return(task: Task, policy: Policy, episodes: int = 100) -> float:
+def mean_return(task: Task, policy: Policy, episodes: int | None = None) -> float:
     """Over episodes that are played side by side, from seeds that no agent learns on."""
-    envs = [task.make() for _ in range(episodes)]
+    envs = [(task.clean or task.make)() for _ in range(episodes or task.episodes)]
     playing = {env: env.reset(seed=10**6 + number)[0] for number, env in enumerate(envs)}
     total = 0.0
     while playing:
@@ -33,7 +38,7 @@ def mean_return(task: Task, policy: Policy, episodes: int = 100) -> float:
             total += float(reward)
             if terminated or truncated:
                 del playing[env]
-    return total / episodes
+    return total / len(envs)
 
 
 class Race:

@@ -1,11 +1,18 @@
 """The tasks of `continuous.py`."""
 
 from functools import partial
+from itertools import count
 
 import gymnasium as gym
 import numpy as np
 from continuous_scoring import Task
-from gymnasium.wrappers import TransformAction, TransformObservation, TransformReward
+from gymnasium.wrappers import (
+    FlattenObservation,
+    StickyAction,
+    TransformAction,
+    TransformObservation,
+    TransformReward,
+)
 
 
 def unbounded(size: int) -> gym.spaces.Box:
@@ -76,6 +83,55 @@ class ContextualBandit(gym.Env):
         return self.context, self.np_random.normal(means[action], 0.5), True, False, {}
 
 
+def one_hot(env_id: str, **arguments) -> gym.Env:
+    return FlattenObservation(gym.make(env_id, **arguments))
+
+
+def glitching_cart_pole() -> gym.Env:
+    """Its 50th observation reads 9999. Only learning meets it, since `Task.clean` is scored."""
+    readings = count(1)
+    return TransformObservation(
+        gym.make("CartPole-v1"), lambda x: np.full(4, 9999) if next(readings) == 50 else x, None
+    )
+
+
+class Umbrella(gym.Env):
+    """After bsuite's chain. The first action must match a bit that is shown, to earn 1 and not −1
+    on the tenth step. The other nine rewards are ±1 at random, and 20 more bits are noise.
+    """
+
+    observation_space, action_space = gym.spaces.Box(0, 1, (23,), float), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.bits, self.left = self.np_random.integers(2, size=2), 10
+        return self._observation(), {}
+
+    def step(self, action):
+        if self.left == 10:
+            self.bits[1] = action
+        self.left -= 1
+        pays = self.np_random.integers(2) if self.left else self.bits[0] == self.bits[1]
+        return self._observation(), 1.0 if pays else -1.0, not self.left, False, {}
+
+    def _observation(self):
+        return np.hstack([self.bits, self.left / 10, self.np_random.integers(2, size=20)])
+
+
+class RareCrash(gym.Env):
+    """One step. The first action pays 0.5. The second pays 1, but −10 one time in ten."""
+
+    observation_space, action_space = unbounded(1), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.np_random.random(1), {}
+
+    def step(self, action):
+        reward = self.np_random.choice([1, -10], p=[0.9, 0.1]) if action else 0.5
+        return self.np_random.random(1), reward, True, False, {}
+
+
 CLASSIC = {
     name: Task(partial(gym.make, name), gym.spec(name).reward_threshold, aim, budget)
     for name, aim, budget in [
@@ -95,3 +151,15 @@ HELD_OUT = {
     "Reach": Task(Reach, -20, 5000, 20_000),
 }
 """Not used to tune the agent, except that its rules for dense rewards come from failing Reach."""
+AWKWARD = {
+    "DeepSea": Task(partial(one_hot, "DeepSea-v0", size=10), 0.9, 10_000, 30_000),
+    "Cliff": Task(partial(one_hot, "CliffWalking-v1", max_episode_steps=100), -17, 10_000, 30_000),
+    "Umbrella": Task(Umbrella, 0.8, 10_000, 30_000, episodes=4000),
+    "Glitch": Task(glitching_cart_pole, 475, 3000, 10_000, clean=CLASSIC["CartPole-v1"].make),
+}
+DECEPTIVE = {
+    "Blackjack": Task(partial(gym.make, "Blackjack-v1"), 0.1, 0, 2000, episodes=2000),
+    "Crash": Task(RareCrash, 0.9, 0, 500, episodes=2000),
+    "Sticky": Task(lambda: StickyAction(gym.make("CartPole-v1"), 0.4), 475, 0, 80_000),
+}
+"""Runs of luck make a policy look better than it is."""
