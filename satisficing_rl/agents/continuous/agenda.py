@@ -100,14 +100,15 @@ class Agenda(Part):
             return None
         return min(cautious_mean(self.best.returns), math.inf if earlier is None else earlier)
 
-    def next_purpose(self, bar: float, has_signal: bool, is_bar_possible: bool) -> int:
+    def next_purpose(self, bar: float, has_signal: bool) -> int:
         """For an agent that has not yet stopped searching for a return of `bar`."""
         if 0 < self.best.count < 2 * FEWEST_RETURNS and mean(self.best.returns) >= bar:
             return BEST
         if not has_signal:
             return SEARCH if (self.episodes + 1) % settings.BLIND_TRIAL_EVERY else TRIAL
-        pace = math.inf if is_bar_possible else settings.SEARCH_PACE / math.sqrt(self.episodes + 1)
-        if self.search_steps < min(settings.SEARCH_SHARE, pace) * self.steps:
+        pace = settings.IDLE_PACE if bar == math.inf else settings.SHORT_PACE
+        share = min(settings.SEARCH_SHARE, pace / math.sqrt(self.episodes + 1))
+        if self.search_steps < share * self.steps:
             return SEARCH
         return BEST if self.trials_since_retest >= settings.RETEST_EVERY - 1 else TRIAL
 

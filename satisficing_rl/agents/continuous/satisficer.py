@@ -252,9 +252,9 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
         return is_proven(self, self._bar) and mean(self._agenda.best.returns) >= self._bar
 
     def _begin_episode(self) -> None:
-        agenda, is_possible = self._agenda, self.aspiration_is_heard and not self.holds_record
+        agenda = self._agenda
         if self.searching:
-            agenda.purpose = agenda.next_purpose(self._bar, self._training.has_signal, is_possible)
+            agenda.purpose = agenda.next_purpose(self._bar, self._training.has_signal)
         else:
             agenda.purpose = REST
             if not self.proof_risk:  # Only a policy that it would keep takes a share of the risk.

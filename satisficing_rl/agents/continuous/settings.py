@@ -12,7 +12,8 @@ RETEST_EVERY = 4  # One in so many episodes that are no search is the best polic
 
 # Searching
 SEARCH_SHARE = 0.25  # The largest share of the steps, once rewards have differed.
-SEARCH_PACE = 3.0  # Unless more is known to be possible, the share is at most this / √episodes.
+SHORT_PACE = 10.0  # While it falls short of an aspiration, the share is at most this / √episodes.
+IDLE_PACE = 3.0  # The same with no aspiration, or with only its own record.
 BLIND_TRIAL_EVERY = 10  # Until rewards differ, one in so many episodes is no search.
 LEG, LEGS = 250, 4  # In a long search the explorer acts for one leg, and the critic for the rest.
 DITHER_CHANCE, LONGEST_DITHER = 0.1, 8  # How often an action is random, and for how many steps.
