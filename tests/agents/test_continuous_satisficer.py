@@ -99,6 +99,10 @@ def test_it_stops_searching_at_once_and_is_satisfied_only_by_a_proof():
     assert 82 <= len(searching) - 1 - np.flatnonzero(searching)[-1] <= 150
     agent.aspiration = 2.1
     assert (agent.satisfied, agent.searching) == (False, True)
+    agent.aspiration = 1.9
+    assert agent.satisfied
+    agent.env = Choice()
+    assert (agent.satisfied, agent.searching) == (False, False)
 
 
 def test_a_run_of_luck_proves_nothing():

@@ -1,7 +1,6 @@
 """The satisficer for continuous observations."""
 
 import math
-from collections import deque
 from collections.abc import Mapping
 from itertools import chain
 from typing import Any
@@ -29,7 +28,7 @@ from satisficing_rl.agents.continuous.training import Training
 from satisficing_rl.engine.fields import Flag, Parameter, Variable
 from satisficing_rl.engine.rules import update_mean_return
 from satisficing_rl.engine.streams import Stream, checked_seed, next_words, seed_streams
-from satisficing_rl.envs.reader import checked_masks, checked_reward, resets_late, spaces_of
+from satisficing_rl.envs.reader import checked_reward, joined
 from satisficing_rl.members.observations import LARGEST, Observations
 from satisficing_rl.members.spaces import Numbering
 from satisficing_rl.satisfice.holder import Aspirer
@@ -108,14 +107,11 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
     def __init__(
         self, env: Any, *, seed: int | None = None, player: Any = None, **parameters: Any
     ) -> None:
-        observations, actions = spaces_of(env, player)
-        self.env, self._player = env, player
+        observations, actions = self._take_env(env, player)
         self._observations, self._actions = Features(observations), _numbered(actions)
         self._assign(parameters)
         seed_streams(self._values, checked_seed(seed))
         self._make_parts(self._values["stream"])
-        copies = env.num_envs if resets_late(env) else 0
-        self._final_observations: deque[bytes] = deque(maxlen=copies)
 
     @property
     def n_actions(self) -> int:
@@ -158,9 +154,9 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
         )
         ended = bool(terminated or truncated)
         # An episode's last state may allow nothing.
-        masks = self._masks(None if ended and not np.any(next_mask) else next_mask, 1)
-        if not (ended or reward) and before.tobytes() in self._final_observations:
-            self._final_observations.remove(before.tobytes())
+        is_blank = next_mask is None or (ended and not joined(next_mask).any())
+        masks = self._masks(None if is_blank else next_mask, 1)
+        if self._restarts and self._restarts.is_restart(before.tobytes(), after.tobytes(), ended):
             return  # A vector environment has only restarted one of its copies.
 
         agenda, memory = self._agenda, self._training.memory
@@ -177,7 +173,6 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
         if agenda.purpose != REST:
             self._training.after_step(self.gamma, agenda.purpose == SEARCH, self._values["stream"])
         if ended:
-            self._final_observations.append(after.tobytes())
             self._finish_episode()
 
     def _checked_step(
@@ -238,6 +233,10 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
         self._training.restore(parts["training"])
         self._agenda.restore(parts["agenda"])
 
+    def _leave_world(self) -> None:
+        if self.env is not None:
+            start_proof(self)
+
     def _check_together(self) -> None:
         if "_training" in vars(self) and self.hidden_units != self._agenda.best.weights.shape[1]:
             raise ValueError("hidden_units can only be given when the agent is made")
@@ -290,7 +289,7 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
         return Policy(self._training.steady_weights, self._training.memory.units)
 
     def _masks(self, masks: Any, count: int) -> Array | None:
-        return None if masks is None else checked_masks(masks, count, self.n_actions)
+        return None if masks is None else self._actions.allowed(masks, count)
 
 
 def _first_best(liking: Array, masks: Array | None) -> Array:
