@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import satisficing_rl as srl
@@ -87,10 +88,14 @@ def test_a_group_of_format_2_goes_on_as_it_would_have():
     assert (group.numbers_sent, group.exchange.graph.degree["grc"]) == (450, 2)
 
 
-def test_a_continuous_agent_of_format_2_goes_on_as_it_would_have():
+def test_a_continuous_agent_of_format_2_keeps_its_policy_and_goes_on_learning():
     agent = srl.load(STORED / "continuous-v2.npz", gym.make("ContinuousSuboptimaWorld-v0"))
     assert (agent.aspiration, agent.episodes, agent.e_g) == (7, 6, 5.230073480607564)
-    assert agent.learn(3).returns.tolist() == [2, 2, 6]
+    points = np.linspace([0.4, 0], [0.6, 0.3], 8)
+    assert agent.predict(points, deterministic=True)[0].tolist() == [2, 2, 0, 2, 2, 2, 2, 2]  # As 0.2.0 did.
+    agent.learn(500, until_satisfied=True)
+    assert agent.satisfied
+    assert srl.evaluate(agent, episodes=10) >= 7
 
 
 def test_a_hierarchy():

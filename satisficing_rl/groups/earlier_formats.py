@@ -11,6 +11,7 @@ import numpy as np
 from satisficing_rl.agents import archive
 from satisficing_rl.agents.bandit.thompson import ThompsonSampling
 from satisficing_rl.agents.base import BaseAgent
+from satisficing_rl.agents.continuous.satisficer import ContinuousSatisficer
 from satisficing_rl.agents.model_based.model import END, SLOTS, ModelBased
 from satisficing_rl.agents.model_based.satisficer import Satisficer
 from satisficing_rl.agents.tabular import Agent
@@ -33,6 +34,8 @@ def update_agent(version: int, agent: BaseAgent, arrays: dict[str, Any]) -> None
         values["holds_record"] = values["aspiration_is_heard"] * values["is_holder"]
     for named in (arrays, arrays["values"]):
         named |= {new: named.pop(old) for old, new in _RENAMED.items() if old in named}
+    if isinstance(agent, ContinuousSatisficer):
+        _continuous_from_version_2(agent, arrays)
     # The library's fields that are gone or are now scratch are dropped, and new ones start afresh.
     ours = next(
         kind for kind in type(agent).__mro__ if kind.__module__.startswith("satisficing_rl.")
@@ -66,6 +69,19 @@ def update_group(header: dict[str, Any], arrays: dict[str, Any]) -> None:
         matrix = arguments.pop("graph")
         arguments["network"] = list(range(len(matrix))), "graph", "spare rows", None, None
         arrays["exchange/links"] = np.argwhere(matrix)
+
+
+def _continuous_from_version_2(agent: ContinuousSatisficer, arrays: dict[str, Any]) -> None:
+    values = arrays["values"] = dict.fromkeys(agent._dtype.names or ()) | arrays["values"]
+    aspiration = values["aspiration"]
+    values["aspiration"] = np.where(aspiration == -np.inf, np.inf, aspiration)
+    values["aspiration_is_heard"] = 1.0 * (aspiration != arrays["agenda/first_aspiration"])
+    values["holds_record"] = values["aspiration_is_heard"] * arrays["agenda/holds_record"]
+    arrays["training/measured_at"] = np.array(0)  # So its visits are counted on today's grids.
+    for name, new in agent._arrays().items():
+        saved = arrays.setdefault(name, new)
+        if name.endswith(("weights", "state")):  # They were flat.
+            arrays[name] = saved.reshape(*saved.shape[:-1], -1, agent.hidden_units)
 
 
 def _from_version_1(agent: BaseAgent, values: dict[str, Any], table: dict[str, Any]) -> None:
