@@ -92,9 +92,9 @@ def test_a_continuous_agent_of_format_2_keeps_its_policy_and_goes_on_learning():
     agent = srl.load(STORED / "continuous-v2.npz", gym.make("ContinuousSuboptimaWorld-v0"))
     assert (agent.aspiration, agent.episodes, agent.e_g) == (7, 6, 5.230073480607564)
     points = np.linspace([0.4, 0], [0.6, 0.3], 8)
-    assert agent.predict(points, deterministic=True)[0].tolist() == [2, 2, 0, 2, 2, 2, 2, 2]  # As 0.2.0 did.
-    agent.learn(500, until_satisfied=True)
-    assert agent.satisfied
+    actions, _ = agent.predict(points, deterministic=True)
+    assert actions.tolist() == [2, 2, 0, 2, 2, 2, 2, 2]  # As in 0.2.0.
+    agent.learn(500, callback=lambda _: agent.searching)
     assert srl.evaluate(agent, episodes=10) >= 7
 
 

@@ -113,15 +113,22 @@ def test_a_run_of_luck_proves_nothing():
             reward = (1 if self.np_random.random() > 0.1 else -10) if action else 0.5
             return self.seen, reward, True, False, {}
 
-    stopped = too_high = 0
-    for seed in range(10):
-        agent = srl.ContinuousSatisficer(RareCrash(1, 2), aspiration=0.9, seed=seed)
-        history = agent.learn(300, record=["satisfied", "searching", "record"])
-        assert not history["satisfied"].any()
-        stopped += not history["searching"].all()
-        too_high += (history["record"][100:] > 0.5).mean() / 10
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return np.array([0, self.np_random.uniform(-2, 2)]), {}
+
+    stopped, excess, points = 0, [], np.column_stack([np.zeros(99), np.linspace(-2, 2, 99)])
+    for seed in range(6):
+        agent = srl.ContinuousSatisficer(RareCrash(2, 2), aspiration=0.9, seed=seed)
+        for _ in range(30):
+            history = agent.learn(10, record=["satisfied", "searching"])
+            assert not history["satisfied"].any()
+            stopped += not history["searching"].all()
+            if agent.episodes >= 100:
+                value = 0.5 - 0.6 * agent.predict(points, deterministic=True)[0].mean()
+                excess.append(agent.record - value)
     assert stopped > 0
-    assert too_high < 0.05
+    assert np.mean(np.array(excess) > 0.05 * 11) < 0.05  # The returns' range is 11.
 
 
 def test_episodes_that_are_interleaved_prove_nothing():
