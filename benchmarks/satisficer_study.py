@@ -1,6 +1,6 @@
 """Every figure of docs/algorithms/satisficer.md and baselines.md, as Markdown tables.
 
-python benchmarks/satisficer_study.py [goals] [exploration] [held-out] [memory] [tuning]
+python benchmarks/satisficer_study.py [goals] [exploration] [held-out] [memory] [records]
 
 The baselines' best settings are kept in satisficer_tuning.json. One that is missing is tuned and
 added, so delete the file to tune them all again.
@@ -9,15 +9,29 @@ added, so delete the file to tune them all again.
 import argparse
 import itertools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import xarray as xr
-from satisficer_worlds import EXPLORATION, GOALS, MAPS, TASKS, TOY_TEXT, World
+from satisficer_worlds import (
+    EXPLORATION,
+    GOALS,
+    MAPS,
+    TASKS,
+    TOY_TEXT,
+    World,
+    gambler,
+    lottery,
+    many_arms,
+)
 
 import satisficing_rl as srl
+from satisficing_rl.envs.reader import table_of
 
 EPISODES = 1000
 TUNING_SEED, SCORING_SEED = 1, 2
@@ -173,17 +187,41 @@ def memory() -> None:
         print_row(episodes, *(with_error(each.regret.values) for each in scores))
 
 
-def tuning() -> None:
-    known = json.loads(TUNING.read_text())
-    for agent, grid in GRIDS.items():
-        print_head(f"`{agent}`", *grid)
-        for name, settings in known.items():
-            if agent in settings:
-                print_row(name, *(f"{value:g}" for value in settings[agent].values()))
+def expected_return(env: gym.Env, pick: Callable[[np.ndarray], np.ndarray]) -> float:
+    """By backward induction on the true table, where `pick` gives V from Q."""
+    world, limit = table_of(env)
+    goes_on, values = world.probability * ~world.terminated, np.zeros(world.n_states)
+    for _ in range(limit or 1000):
+        q = world.mean_reward + (goes_on * values[world.next_state]).sum(axis=2)
+        values, before = pick(np.where(world.action_mask, q, np.nan)), values
+        if np.abs(values - before).max() < 1e-9:
+            break
+    return world.start @ values
+
+
+def records() -> None:
+    """How often a lone agent's record exceeds its policy's value by 5% of the range of values."""
+    families = {f"Family: {name}": make([SCORING_SEED, 0]) for name, make in (MAPS | TASKS).items()}
+    textbook = {"Gambler": World(gambler), "Lottery": World(lottery), "50 arms": World(many_arms)}
+    print_head("World", "Too high", "Last record", "Its policy's value")
+    for name, world in (textbook | GOALS | TOY_TEXT | EXPLORATION | families).items():
+        env, pairs = world.make(), []
+        allowed, states = table_of(env)[0].action_mask, np.arange(env.observation_space.n)
+        margin = 0.05 * (world.best - expected_return(env, partial(np.nanmin, axis=1)))
+        for seed in range(10 if name in textbook else 3):
+            agent = srl.Satisficer(env, seed=seed)
+            for episodes in [100] + [50] * 18:
+                agent.learn(episodes, progress=False)
+                policy, _ = agent.predict(states, deterministic=True, mask=allowed)
+                pairs.append((agent.record, expected_return(env, itemgetter((states, policy)))))
+        posted, true = np.transpose(pairs)
+        last = (f"{each[18::19].mean():.2f}" for each in (posted, true))
+        print_row(name, f"{np.mean(posted > true + margin):.1%}", *last)
 
 
 PARTS = {
-    part.__name__.replace("_", "-"): part for part in (goals, exploration, held_out, memory, tuning)
+    part.__name__.replace("_", "-"): part
+    for part in (goals, exploration, held_out, memory, records)
 }
 
 if __name__ == "__main__":

@@ -24,8 +24,10 @@ class World:
 
     @cached_property
     def best(self) -> float:
-        made = self.env() if callable(self.env) else gym.make(self.env, **self.options)
-        return srl.best_return(made)
+        return srl.best_return(self.make())
+
+    def make(self) -> gym.Env:
+        return self.env() if callable(self.env) else gym.make(self.env, **self.options)
 
 
 def limited(world: srl.World, steps: int) -> gym.Env:
@@ -48,6 +50,28 @@ def second_try() -> gym.Env:
     """One action pays 1. The other pays 10 half the time, and otherwise does nothing."""
     ends = [[[True, True], [True, False]]]
     return limited(srl.World([[[1, 0], [0.5, 0.5]]], 0, [[[1, 0], [10, 0]]], 0, ends, [1]), 100)
+
+
+def gambler() -> gym.Env:
+    """Sutton and Barto's: from 50, stake up to 50 on a coin that wins 40% of the time, for 100."""
+    cash = np.arange(101)[:, None, None]
+    stake = np.minimum(np.arange(1, 51)[:, None], np.minimum(cash, 100 - cash))
+    after = cash + stake * [1, -1]
+    chance = np.broadcast_to([0.4, 0.6], after.shape)
+    return limited(
+        srl.World(chance, after, 1.0 * (after == 100), 0, after % 100 == 0, np.eye(101)[50]), 200
+    )
+
+
+def lottery() -> gym.Env:
+    """One action pays 1. The other pays 10 one time in five."""
+    return limited(srl.World([[[1, 0], [0.2, 0.8]]], 0, [[[1, 0], [10, 0]]], 0, True, [1]), 1)
+
+
+def many_arms() -> gym.Env:
+    """50 arms that pay 1 with chances from 0.1 to 0.6."""
+    chance = np.linspace(0.1, 0.6, 50)[None, :, None] * [1, -1] + [0, 1]
+    return limited(srl.World(chance, 0, np.tile([1.0, 0], (1, 50, 1)), 0, True, [1]), 1)
 
 
 def grid(cells: Any, unit: float = 1.0, **options: Any) -> World:

@@ -89,6 +89,11 @@ class Exchange(Declared):
         """Whether stepped members meet in Python."""
         return hasattr(self, "exchange")
 
+    @property
+    def all_hear_all(self) -> bool:
+        """Whether every member hears every other, sooner or later."""
+        return True
+
     def rule_for(self, rules: tuple[Rule, ...]) -> ExchangeRule | None:
         """How compiled members with these rules meet, or None if they have to be stepped."""
         return None if self.is_plain else self.rule

@@ -15,7 +15,13 @@ from satisficing_rl.engine.compiler import Struct, Structs, kernel
 from satisficing_rl.engine.fields import copy_fields
 from satisficing_rl.engine.rules import ExchangeRule, nothing_to_share
 from satisficing_rl.exchanges.base import Exchange
-from satisficing_rl.exchanges.links import Links, find_speakers, open_links, speakers_by_listener
+from satisficing_rl.exchanges.links import (
+    COMPLETE,
+    Links,
+    find_speakers,
+    open_links,
+    speakers_by_listener,
+)
 from satisficing_rl.exchanges.topology import Topology
 from satisficing_rl.members.member import Member
 
@@ -94,6 +100,10 @@ class Sharing(Exchange):
     @property
     def is_plain(self) -> bool:
         return self.rule == Exchange.rule
+
+    @property
+    def all_hear_all(self) -> bool:
+        return self.topology.shape == COMPLETE and max(self.loss, self.link_loss) < 1.0
 
     def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
         self.topology.lay_out(seats, seed, names)

@@ -113,7 +113,7 @@ class Batch:
         has_masks = any(task.world.has_masks for tasks, _ in phases for task in tasks)
         member, row = _layout(roster, has_masks)
         if "earlier_aspiration" in (member.names or ()):
-            self.meetings = telling(self.meetings)
+            self.meetings = telling(self.meetings, self.exchange.all_hear_all)
         members = np.zeros(len(seated), member)
         for name in member.names or ():
             if member[name] == np.float64:

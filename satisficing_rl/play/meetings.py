@@ -38,7 +38,7 @@ class Meetings:
         if self._is_idle or episodes % self._every.item():
             return
         if self._told:
-            meet_and_tell(self._meet, self._told)
+            meet_and_tell(self._meet, self._told, self._exchange.all_hear_all)
         else:
             self._meet()
 

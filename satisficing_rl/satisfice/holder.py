@@ -38,16 +38,18 @@ class Aspirer(Declared):
     aspiration_is_heard = Variable(0.0, 0, 1)
     holds_record = Variable(0.0, 0, 1)
     earlier_aspiration = Variable(0.0)  # As the latest meeting began.
+    yields_ties = Variable(0.0, 0, 1)
 
 
 @kernel
-def tell(members: Structs) -> None:
+def tell(members: Structs, all_hear_all: bool) -> None:
     """After a meeting, tell each member whether its aspiration was heard, and whether from itself.
 
     A member takes the record by raising it, and not by drawing level. It loses the record only
     when another raises it. If no holder is left, the first member that matches the record takes it.
+    Those that raise it together all hold it, but one that `yields_ties` leaves it to the first.
     """
-    is_held = False
+    is_held, taken = False, math.nan
     for member in members:
         if math.isnan(member.holds_record):  # In a mixed group, a kind that is not told.
             continue
@@ -55,7 +57,9 @@ def tell(members: Structs) -> None:
         if member.aspiration != member.earlier_aspiration:
             member.aspiration_is_heard = 1.0
         if member.aspiration_is_heard and max(member.record, member.aspiration) > earlier:
-            member.holds_record = 1.0 if member.record >= member.aspiration else 0.0
+            yields = all_hear_all and member.yields_ties == 1.0 and member.record == taken
+            member.holds_record = 1.0 if member.record >= member.aspiration and not yields else 0.0
+            taken = member.record if member.holds_record else taken
         is_held |= member.holds_record == 1.0
     for member in members:
         if not is_held and member.aspiration_is_heard == 1.0 and member.record >= member.aspiration:
@@ -63,7 +67,7 @@ def tell(members: Structs) -> None:
 
 
 @cache
-def telling(rule: ExchangeRule) -> ExchangeRule:
+def telling(rule: ExchangeRule, all_hear_all: bool) -> ExchangeRule:
     """A compiled exchange's rule, for a group in which some members are told."""
     exchange = rule.meet
 
@@ -71,21 +75,23 @@ def telling(rule: ExchangeRule) -> ExchangeRule:
         for member in members:
             member.earlier_aspiration = member.aspiration
         exchange(group, members, tables, workspace)
-        tell(members)
+        tell(members, all_hear_all)
 
     told = rule._replace(meet=kernel(meet))
     # These decide how the code is cached.
-    meet.__module__, meet.__qualname__ = exchange.__module__, f"telling_{exchange.__qualname__}"
+    meet.__qualname__ = f"telling_{all_hear_all}_{exchange.__qualname__}"
+    meet.__module__ = exchange.__module__
     return told
 
 
-def meet_and_tell(meet: Callable[[], None], members: Sequence[Member]) -> None:
+def meet_and_tell(meet: Callable[[], None], members: Sequence[Member], all_hear_all: bool) -> None:
     """The same for stepped members. A plain agent is told if it has the two attributes."""
     structs = [
         SimpleNamespace(
             earlier_aspiration=member.number("aspiration", math.inf),
             aspiration_is_heard=member.number("aspiration_is_heard"),
             holds_record=member.number("holds_record"),
+            yields_ties=member.number("yields_ties"),
         )
         for member in members
     ]
@@ -94,7 +100,7 @@ def meet_and_tell(meet: Callable[[], None], members: Sequence[Member]) -> None:
         struct.aspiration = member.number("aspiration", math.inf)
         struct.record = member.number("record")
         struct.holds_record = struct.holds_record or member.number("holds_record")  # If so named.
-    tell(structs)
+    tell(structs, all_hear_all)
     for member, struct in zip(members, structs, strict=True):
         for name in ("aspiration_is_heard", "holds_record"):
             setattr(member.learner, name, getattr(struct, name))

@@ -66,7 +66,7 @@ def test_noise_is_pooled_and_gives_a_neglected_ending_a_bonus():
 def test_the_standard_error_of_a_gamble():
     agent = srl.Satisficer(world(), aspiration=-100)
     for after, reward in [(1, 8.0), (1, 8.0), (1, 8.0), (2, 0.0)]:
-        play(agent, (0, 0, 0.0, after), (after, 0, reward, 3))
+        play(agent, (0, 0, 0.0, after), (after, 1, reward, 3))
     assert agent.expected_return == 6
     assert agent.standard_error == approx(8 * math.sqrt(0.75 * 0.25 / 4), rel=1e-5)
 
@@ -123,7 +123,8 @@ def test_on_small_random_mdps_it_earns_and_expects_what_the_solver_says():
         returns = agent.learn(2000).returns[1000:]
         scale, error = max(abs(best), 1), returns.std() / math.sqrt(len(returns))
         shortfalls.append((best - returns.mean() - 3 * error) / scale)
-        assert abs(agent.expected_return - returns.mean()) < 0.05 * scale + 4 * error
+        earned = srl.evaluate(agent, episodes=4000)
+        assert abs(agent.expected_return - earned) < 0.05 * scale + 4 * error
         assert agent.record < best + 2 * error + 1e-9
         assert agent.restarts == 0
     assert np.sort(shortfalls)[-3] < 0.02  # A rare outcome can stay hidden for longer.
@@ -169,12 +170,78 @@ def test_an_action_that_sticks_is_tried_again_after_every_state_is_seen():
         assert srl.Satisficer(env, seed=seed).learn(300).returns[-100:].mean() > 10
 
 
+def one_state(chances, rewards):
+    return limited(srl.World([chances], 0, [rewards], 0, True, [1]), 1)
+
+
+@pytest.mark.parametrize(("aspiration", "episodes", "least"), [(1.5, 1000, 38), (None, 40_000, 36)])
+def test_it_keeps_looking_for_a_rare_prize(aspiration, episodes, least):
+    env = one_state([[1, 0]] * 3 + [[0.2, 0.8]], [[1, 0]] * 3 + [[10, 0]])
+    agents = [srl.Satisficer(env, aspiration=aspiration, seed=seed) for seed in range(40)]
+    srl.Group(agents).learn(episodes)
+    assert sum(agent.predict(0, deterministic=True)[0] == 3 for agent in agents) >= least
+
+
+def test_it_is_satisfied_only_once_its_returns_prove_it():
+    agent = srl.Satisficer(world(), aspiration=8, seed=0)
+    history = agent.learn(300, record=["satisfied", "searching"])
+    found = (history.returns == 8).argmax()
+    assert history["searching"].tolist() == [1] * found + [0] * (300 - found)
+    # Five returns screen the policy, and 82 more make 0.95ⁿ ≤ 0.6 · 0.025.
+    assert history["satisfied"].argmax() - found in (86, 87)
+    assert agent.satisfied and not agent.searching
+    agent.aspiration = 8.5
+    assert agent.searching and not agent.satisfied
+
+
+@pytest.mark.parametrize(
+    ("options", "aspiration"), [({"reward_noise": 1}, 7), ({"slip": 0.1}, 7.3)]
+)
+def test_proof_comes_soon_after_a_good_policy(options, aspiration):
+    waits = []
+    for seed in range(10):
+        agent = srl.Satisficer(
+            world(rewards=[8, 1, 3, 5, 4, 4, 2, 1], **options), aspiration=aspiration, seed=seed
+        )
+        history = agent.learn(1000, until_satisfied=True, record=["searching"])
+        assert agent.satisfied and srl.evaluate(agent, episodes=2000) > aspiration
+        waits.append((history["searching"] == 0).sum())
+    assert np.median(waits) < 150
+
+
+def test_a_rare_crash_is_seldom_taken_for_proof():
+    env = one_state([[0.9, 0.1]] * 4, [[1, -10]] * 4)
+    agents = [srl.Satisficer(env, aspiration=0.9, seed=seed) for seed in range(200)]
+    assert (
+        srl.Group(agents).learn(500, record=["satisfied"])["satisfied"].any(axis=1).mean() <= 0.05
+    )
+
+
+def test_its_record_is_true_where_its_plan_is_fitted_to_luck():
+    # The gambler's problem, from 20 to 40 with stakes of 1, 2, 3 or 4. No policy wins 13%.
+    cash = np.arange(41)[:, None, None]
+    after = cash + np.minimum(np.arange(1, 5)[:, None], np.minimum(cash, 40 - cash)) * [1, -1]
+    chance = np.broadcast_to([0.4, 0.6], after.shape)
+    env = limited(
+        srl.World(chance, after, 1.0 * (after == 40), 0, after % 40 == 0, np.eye(41)[20]), 100
+    )
+    agents = [srl.Satisficer(env, seed=seed) for seed in range(10)]
+    history = srl.Group(agents).learn(300, record=["record", "expected_return"])
+    bar = 1.05 * srl.best_return(env)
+    assert (
+        (history["record"][:, 100:] > bar).mean()
+        <= 0.05
+        < (history["expected_return"] > bar).mean()
+    )
+
+
 def test_it_does_something_else_when_time_runs_out():
     # Staying pays 1 a step. Leaving pays 3 once, so the best is to leave on the last step.
     rewards, ends = [[[1], [3], [0], [0]]], [[[False], [True], [False], [False]]]
     env = limited(srl.World(np.ones((1, 4, 1)), 0, rewards, 0, ends, [1]), 10)
     agent = srl.Satisficer(env, seed=0)
-    assert np.median(agent.learn(200).returns) == agent.expected_return == 9 + 3
+    assert np.median(agent.learn(200).returns) == 9 + 3
+    assert agent.record == srl.evaluate(agent) == 10  # `predict` does not know the time.
     assert agent.time_limit == 10
 
 
@@ -300,7 +367,7 @@ def test_planning_stays_within_its_budget_in_a_large_world():
 
 
 def test_any_transitions_leave_the_model_consistent():
-    random, agent = np.random.default_rng(0), srl.Satisficer(world(size=5), seed=0)
+    random, agent = np.random.default_rng(0), srl.Satisficer(world(size=5), change_threshold=None)
     for _ in range(3000):
         (state, after), ends = random.integers(25, size=2), random.random(2) < 0.1
         agent.observe(state, random.integers(4), random.normal(), after, *ends)

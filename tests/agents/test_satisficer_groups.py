@@ -79,11 +79,11 @@ def test_the_holder_of_the_record_finishes_the_search_and_the_others_stop():
     assert [member.n_unknown == 0 for member in together.members] == holders
 
 
-def test_members_that_tie_at_a_rare_meeting_post_the_record_exactly():
+def test_members_that_tie_at_a_rare_meeting_leave_the_search_to_one():
     for seed in range(10):
         members = [srl.Satisficer(world(), seed=4 * seed + i) for i in range(4)]
         srl.Group(members, srl.ShareRecord(every=10)).learn(100)
-        assert any(member.holds_record for member in members)
+        assert sum(member.holds_record for member in members) == 1
         assert [(member.record, member.aspiration) for member in members] == [(8, 8)] * 4
 
 
@@ -163,7 +163,7 @@ def test_it_recovers_from_a_change(before, after, regret):
     assert np.mean([(best - returns).sum() for _, returns in runs]) < regret
     for together, _ in runs:
         assert [member.restarts for member in together.members] == [1] * 4
-        assert together.members[0].aspiration == pytest.approx(best, abs=0.25)
+        assert -0.75 < together.members[0].aspiration - best < 0.25  # Noise makes it cautious.
 
 
 def test_only_a_limited_memory_finds_a_better_goal_that_appears_elsewhere():

@@ -2,11 +2,13 @@
 
 import math
 
+from satisficing_rl.agents.model_based.decision import FIRST_CHECK, leave_policy
 from satisficing_rl.agents.model_based.induction import NO_ACTION
 from satisficing_rl.agents.model_based.model import END, is_doubling
 from satisficing_rl.agents.model_based.optimism import deviations
-from satisficing_rl.engine import Struct, Structs, kernel
+from satisficing_rl.engine import Parameter, Struct, Structs, Table, Variable, kernel
 from satisficing_rl.engine.compiler import subroutine
+from satisficing_rl.engine.fields import Declared
 
 ROUNDING = 1e-12
 
@@ -59,8 +61,11 @@ def start_afresh(agent: Struct, table: Structs) -> None:
         row.starts, row.is_entered, row.is_seen, row.route = 0.0, 0, 0, NO_ACTION
     start = table[agent.start_state]
     start.starts, start.is_entered = 1.0, 1
-    agent.expected_return = agent.best_earned = -math.inf
-    agent.model_age = agent.idle_finds = agent.endings = 0.0
+    agent.expected_return = agent.best_earned = agent.promised = -math.inf
+    agent.model_age = agent.idle_finds = agent.checks = agent.endings = 0.0
+    agent.worst_earned, agent.next_check, agent.least_tries = math.inf, FIRST_CHECK, 1.0
+    agent.is_checking = agent.is_replaying = 0
+    leave_policy(agent)
     agent.restarts += 1.0
 
 
@@ -72,3 +77,16 @@ def forget_neglected(agent: Struct, table: Structs) -> None:
             for action in range(len(row.q)):
                 if agent.episodes - row.last_tried[action] > agent.memory:
                     forget(row, action)
+
+
+class Change(Declared):
+    """The evidence that the world has changed."""
+
+    memory = Parameter(None, 1, none=math.inf)
+    change_threshold = Parameter(8.0, 0, none=math.inf)
+
+    surprise = Table()
+    peak_surprise = Table()
+    false_alarm = Variable(0.0)
+    last_tried = Table()
+    restarts = Variable(0.0, 0)

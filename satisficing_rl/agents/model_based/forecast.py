@@ -1,67 +1,84 @@
-"""The return that the greedy plan earns on the model, and how far that figure could be wrong."""
+"""The return that the policy earns on the model, and how far that figure could be wrong."""
 
 import math
 
-from satisficing_rl.agents.model_based.induction import first_best, horizon
+from satisficing_rl.agents.model_based.induction import horizon
 from satisficing_rl.agents.model_based.model import END, outcomes
 from satisficing_rl.agents.model_based.optimism import deviations, mean_reward
-from satisficing_rl.engine import Struct, Structs, kernel
+from satisficing_rl.engine import Struct, Structs, Table, Variable, kernel
+from satisficing_rl.engine.fields import Declared
+
+MAX_WORK = 1.5e6
+"""The most backups that one part of a plan may take, and the most that can be saved up."""
 
 
 @kernel
 def forecast(agent: Struct, table: Structs) -> None:
-    """Ĝ = Σ d r and se² = Σ d² Var(r + γ V(s′)) / n, over states and actions.
+    """Ĝ = Σ d r and se² = Σ d² Var(r + γ V(s′)) / n + Var(V(start)) / starts.
 
-    d is how often an episode takes the action. It comes from following the plan forwards from
+    d is how often an episode takes an action. It comes from following the policy forwards from
     the starts seen so far, so Ĝ is undiscounted and stops at the time limit.
     """
-    starts = mean = expected = 0.0
+    starts = mean = expected = variance = 0.0
     for at in range(agent.n_listed):
         row = table[table[at].listed]
-        starts, mean = starts + row.starts, mean + row.starts * row.value
+        starts, mean, row.uses = starts + row.starts, mean + row.starts * row.value, 0.0
     if starts == 0.0:
         return
-    start_variance = 0.0
+    reached, least_credit = 0, agent.credit - MAX_WORK
     for at in range(agent.n_listed):
         row = table[table[at].listed]
-        start_variance += row.starts * (row.value - mean / starts) ** 2 / starts**2
-        row.arriving = row.starts / starts
-        for action in range(len(row.q)):
-            row.uses[action] = 0.0
+        variance += row.starts * (row.value - mean / starts) ** 2 / starts**2
+        reached = arrive(table, table[at].listed, row.starts / starts, reached)
 
     for left in range(horizon(agent), 0, -1):
-        playing = 0.0
-        for at in range(agent.n_listed):
-            row = table[table[at].listed]
-            row.present, row.arriving, playing = row.arriving, 0.0, playing + row.arriving
-        if not playing > 1e-9:
-            break
-        agent.credit -= agent.n_listed / 4
-        for at in range(agent.n_listed):
-            state = table[at].listed
-            row = table[state]
-            if row.present == 0.0:
+        playing, reached = reached, 0
+        agent.credit -= playing / 2.0
+        for at in range(playing):
+            row = table[table[at].next_place]
+            table[at].place, table[at].share, row.arriving = table[at].next_place, row.arriving, 0.0
+        for at in range(playing):
+            row, share = table[table[at].place], table[at].share
+            action, tries = row.greedy_action, row.tries[row.greedy_action]
+            row.uses += share
+            if tries == 0.0 or agent.credit < least_credit:
+                expected += share * agent.lowest_reward * left
                 continue
-            action = first_best(agent, state, row.q)
-            if left <= agent.timed_steps:
-                action = row.greedy_policy[left - 1]
-            row.uses[action] += row.present
-            if row.tries[action] == 0.0:
-                expected += row.present * agent.lowest_reward * left
             for slot in outcomes(row, action):
-                chance = row.present * (row.outcome_count[action, slot] / row.tries[action])
+                chance = share * (row.outcome_count[action, slot] / tries)
                 expected += chance * mean_reward(agent, row, action, slot)
-                if row.successor[action, slot] != END:
-                    table[row.successor[action, slot]].arriving += chance
+                if row.successor[action, slot] != END and left > 1:
+                    reached = arrive(table, row.successor[action, slot], chance, reached)
+        if not reached:
+            break
 
-    variance = 0.0
     for at in range(agent.n_listed):
         row = table[table[at].listed]
-        for action in range(len(row.q)):
-            n = row.tries[action]
-            if n > 0.0 and row.uses[action] > 0.0:
-                total, squares = deviations(agent, table, row, action, row.q[action])
-                spread = squares / n - (total / n) ** 2 if row.n_outcomes[action] > 1 else 0.0
-                variance += row.uses[action] ** 2 * (max(spread, 0.0) + row.noise[action]) / n
+        action, n = row.greedy_action, row.tries[row.greedy_action]
+        if n > 0.0 and row.uses > 0.0:
+            total, squares = deviations(agent, table, row, action, row.q[action])
+            spread = squares / n - (total / n) ** 2 if row.n_outcomes[action] > 1 else 0.0
+            variance += row.uses**2 * (max(spread, 0.0) + row.noise[action]) / n
     agent.expected_return, agent.standard_error = expected, math.sqrt(variance)
-    agent.start_error = math.sqrt(start_variance)
+
+
+@kernel
+def arrive(table: Structs, state: int, share: float, reached: int) -> int:
+    """Bring a share of episodes to a state. Gives how many states the next step has reached."""
+    if share > 1e-12:
+        if table[state].arriving == 0.0:
+            table[reached].next_place, reached = state, reached + 1
+        table[state].arriving += share
+    return reached
+
+
+class Forecast(Declared):
+    """`place` and `share` list where episodes are at one step, and `next_place` at the next."""
+
+    expected_return = Variable(None, none=-math.inf)
+    standard_error = Variable(0.0)
+    uses = Table(per_action=False, is_scratch=True)
+    arriving = Table(per_action=False, is_scratch=True)
+    share = Table(per_action=False, is_scratch=True)
+    place = Table(dtype=int, per_action=False, is_scratch=True)
+    next_place = Table(dtype=int, per_action=False, is_scratch=True)

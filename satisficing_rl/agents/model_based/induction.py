@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.agents.model_based.model import ModelBased
+from satisficing_rl.agents.model_based.model import END, SLOTS, ModelBased, outcomes
 from satisficing_rl.engine import (
     Parameter,
     Struct,
@@ -24,12 +24,15 @@ from satisficing_rl.engine import (
     only_allowed,
     vector,
 )
+from satisficing_rl.engine.fields import Declared
 
 TIMED_STEPS = 128
 """For so many last steps of an episode, each step has its own policy. Earlier ones share one."""
 NO_ACTION = -1
 MAX_GAMMA = 1.0 - 1e-9
 """With no discount at all, dawdling would tie with progress."""
+PRECISION = 1e-4
+"""A value has settled when it moves by less than this share of the reward scale or of itself."""
 
 
 def last_action(agent: Any) -> int:
@@ -81,27 +84,27 @@ def first_best(agent: Struct, state: int, values: np.ndarray) -> int:
 
 
 @kernel
-def planned_action(agent: Struct, table: Structs, state: int, hopeful: bool) -> int:
-    """What the hopeful or the greedy plan does in a state, with the steps that are left."""
+def hopeful_action(agent: Struct, table: Structs, state: int) -> int:
+    """What the hopeful plan does in a state, with the steps that are left."""
     row, left = table[state], steps_left(agent)
     if left <= agent.timed_steps:
-        action = (row.hopeful_policy if hopeful else row.greedy_policy)[int(left) - 1]
+        action = row.hopeful_policy[int(left) - 1]
         if action != NO_ACTION and is_allowed(agent, state, action):
             return int(action)
-    values = vector(row.hope) if hopeful else vector(row.q)
-    return argmax(only_allowed(agent, state, values), agent.stream)
+    return argmax(only_allowed(agent, state, vector(row.hope)), agent.stream)
 
 
-def backward_induction(back_up: Callable[..., None]) -> Callable[[Struct, Structs], None]:
+def backward_induction(back_up: Callable[..., None]) -> Callable[..., bool]:
     """A kernel that plans for the first `n_listed` states of the table's `listed` column.
 
     `back_up(agent, table, row, left, top)` fills a row's `q` and `hope` for `left` steps, from
     the `value` and `best_hope` of one step fewer. `top` is the greatest of those values.
+    The kernel pays `cost` for each of up to `steps` sweeps, and says whether the values settled.
     """
 
     @kernel
-    def induce(agent: Struct, table: Structs) -> None:
-        agent.discount, steps, top = min(agent.gamma, MAX_GAMMA), horizon(agent), 0.0
+    def induce(agent: Struct, table: Structs, steps: int, cost: float) -> bool:
+        agent.discount, top = min(agent.gamma, MAX_GAMMA), 0.0
         for at in range(agent.n_listed):
             row = table[table[at].listed]
             row.value = row.best_hope = 0.0
@@ -118,14 +121,80 @@ def backward_induction(back_up: Callable[..., None]) -> Callable[[Struct, Struct
                 row.value, row.best_hope, top = row.q[best], row.hope[hoped], max(top, row.q[best])
                 if left <= TIMED_STEPS:
                     row.greedy_policy[left - 1], row.hopeful_policy[left - 1] = best, hoped
+                if left < TIMED_STEPS:
+                    row.greedy_policy[left] = NO_ACTION  # Where the part that is up to date ends.
             agent.timed_steps = min(left, TIMED_STEPS)
-            agent.credit -= agent.n_listed
+            agent.credit -= cost
             # Stop once the rest of the steps could add no more than 1% of a reward. Hopes are
             # rough anyway, and need only be steady over the next ten.
             if max(change * (steps - left), hope_change * 10.0) <= 0.01 * agent.reward_scale:
-                break
+                return left < steps
+        return False
 
     return induce
+
+
+@kernel
+def link_predecessors(table: Structs) -> None:
+    """Chain together, for each state, the slots that lead to it."""
+    n_actions = len(table[0].q)
+    for row in table:
+        row.first_link = -1
+    for state in range(len(table)):
+        row = table[state]
+        for action in range(n_actions):
+            for slot in outcomes(row, action):
+                if row.successor[action, slot] != END:
+                    target = table[row.successor[action, slot]]
+                    row.next_link[action, slot] = target.first_link
+                    target.first_link = (state * n_actions + action) * SLOTS + slot
+
+
+def value_iteration(back_up: Callable[..., float]) -> Callable[..., None]:
+    """A kernel that backs a state up again when a successor's value rises. It ignores the time.
+
+    `back_up(agent, table, state)` gives the rise. Values start at a `floor`: from above, with γ
+    near 1, a loop of states would keep an outdated value alive for thousands of sweeps.
+    """
+
+    @kernel
+    def settle(agent: Struct, table: Structs, floor: float, sweeps: int) -> None:
+        link_predecessors(table)
+        n_states, n_actions, head, waiting = len(table), len(table[0].q), 0, 0
+        agent.credit -= n_states
+        for state in range(n_states):
+            table[state].is_queued = table[state].is_entered
+            if table[state].is_entered:
+                table[state].value, table[waiting].queue, waiting = floor, state, waiting + 1
+        for _ in range(sweeps * waiting):
+            if waiting == 0:
+                break
+            state = table[head].queue
+            head, waiting, table[state].is_queued = _wrapped(head + 1, n_states), waiting - 1, 0
+            agent.credit -= 1.0
+            link = table[state].first_link if back_up(agent, table, state) > 0.0 else -1
+            while link >= 0:
+                source = link // (n_actions * SLOTS)
+                if not table[source].is_queued:
+                    table[_wrapped(head + waiting, n_states)].queue = source
+                    table[source].is_queued, waiting = 1, waiting + 1
+                link = table[source].next_link[link // SLOTS % n_actions, link % SLOTS]
+
+    return settle
+
+
+@kernel
+def _wrapped(position: int, length: int) -> int:
+    return position if position < length else position - length
+
+
+class Queued(Declared):
+    """The room that `value_iteration` works in."""
+
+    first_link = Table(dtype=int, per_action=False, is_scratch=True)
+    next_link = Table(dtype=np.int32, slots=SLOTS, is_scratch=True)
+    queue = Table(dtype=int, per_action=False, is_scratch=True)
+    is_queued = Table(dtype=int, per_action=False, is_scratch=True)
 
 
 class FiniteHorizon(ModelBased):

@@ -3,7 +3,17 @@
 import numpy as np
 
 from satisficing_rl.agents.tabular import Agent
-from satisficing_rl.engine import Parameter, Struct, Table, Variable, kernel, last_state, uniform
+from satisficing_rl.engine import (
+    Parameter,
+    Struct,
+    Structs,
+    Table,
+    Variable,
+    kernel,
+    last_state,
+    uniform,
+)
+from satisficing_rl.engine.rules import Step
 
 SLOTS = 16
 """How many different outcomes of an action the model tells apart."""
@@ -57,6 +67,13 @@ def count_outcome(
         agent.reward_scale = abs(reward)
     agent.credit += agent.planning
     return is_new, deviation * (reward - row.outcome_reward[action, slot])
+
+
+@kernel
+def overhear(agent: Struct, table: Structs, step: Step) -> None:
+    """Count a transition, and do no more."""
+    successor = END if step.terminated else step.next_state
+    count_outcome(agent, table[step.state], step.action, step.reward, successor)
 
 
 @kernel

@@ -34,6 +34,13 @@ def deviations(
 
 
 @kernel
+def untried_value(agent: Struct, left: int) -> float:
+    """Just above the worst that so many steps can pay, so that a try beats a way to nowhere."""
+    steps = -math.expm1(left * math.log(agent.discount)) / (1.0 - agent.discount)
+    return (1.0 - 1e-9) * agent.lowest_reward * steps + 1e-30 * agent.reward_scale
+
+
+@kernel
 def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -> None:
     """Q(s,a) = Σ p (r + γ V(s′)), and H(s,a) = Σ p (r + γ max H(s′,·)) + bonus.
 
@@ -44,7 +51,12 @@ def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -
     # An unknown action must be worth the way to it, however costly that is.
     prize = top + PRIZE * (scale - agent.lowest_reward * agent.longest_episode)
     least = NEGLIGIBLE * agent.reward_scale if agent.reward_scale != NO_SCALE else 0.0
+    untried = math.nan
     for action in range(len(row.q)):
+        if row.tries[action] == 0.0:
+            untried = untried_value(agent, left) if math.isnan(untried) else untried
+            row.q[action], row.hope[action] = untried, prize
+            continue
         q = hope = 0.0
         luckiest = -math.inf
         for slot in outcomes(row, action):
@@ -69,5 +81,5 @@ def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -
         hidden = max(top - hope - bonus, 0.0) + agent.hidden_share * PRIZE * scale
         bonus += max(row.hidden_chance[action] * hidden - least, 0.0)
         row.has_bonus[action] = bonus > 0.0
-        row.q[action] = q if row.tries[action] > 0.0 else agent.lowest_reward * left
+        row.q[action] = q
         row.hope[action] = prize if is_unknown(agent, row, action) else hope + bonus

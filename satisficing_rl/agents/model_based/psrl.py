@@ -8,15 +8,16 @@ from satisficing_rl.agents.model_based.induction import (
     FiniteHorizon,
     backward_induction,
     close_episode,
-    planned_action,
+    hopeful_action,
+    horizon,
 )
 from satisficing_rl.agents.model_based.model import (
     END,
     SLOTS,
-    count_outcome,
     count_step,
     is_due_mid_episode,
     outcomes,
+    overhear,
 )
 from satisficing_rl.engine import Parameter, Rule, Struct, Structs, Table, below, kernel, uniform
 from satisficing_rl.engine.compiler import subroutine
@@ -78,25 +79,7 @@ def plan(agent: Struct, table: Structs) -> None:
         table[state].listed = state
         for action in range(len(table[state].q)):
             draw_action(agent, table, table[state], action)
-    induce(agent, table)
-
-
-@kernel
-def choose(agent: Struct, table: Structs, state: int) -> int:
-    """The best action in the sampled world."""
-    return planned_action(agent, table, state, True)
-
-
-@kernel
-def overhear(agent: Struct, table: Structs, step: Step) -> None:
-    """Count a transition."""
-    count_outcome(
-        agent,
-        table[step.state],
-        step.action,
-        step.reward,
-        END if step.terminated else step.next_state,
-    )
+    induce(agent, table, horizon(agent), len(table))
 
 
 @kernel
@@ -138,7 +121,7 @@ class PSRL(FiniteHorizon):
     """
 
     name = "psrl"
-    rule = Rule(choose, update, end_episode, overhear, digest)
+    rule = Rule(hopeful_action, update, end_episode, overhear, digest)
 
     concentration = Parameter(1.0, 1e-6)
     reward_mean = Parameter(1.0)

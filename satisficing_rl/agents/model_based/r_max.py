@@ -1,21 +1,12 @@
 """R-Max (Brafman and Tennenholtz, 2002), whose model here goes on learning from known actions."""
 
-import numpy as np
-
-from satisficing_rl.agents.model_based.model import (
-    END,
-    SLOTS,
-    ModelBased,
-    count_outcome,
-    count_step,
-    outcomes,
-)
+from satisficing_rl.agents.model_based import model
+from satisficing_rl.agents.model_based.induction import PRECISION, Queued, value_iteration
+from satisficing_rl.agents.model_based.model import END, ModelBased, count_step, outcomes
 from satisficing_rl.agents.q_learning import allowed_q, greedy
-from satisficing_rl.engine import Parameter, Rule, Struct, Structs, Table, kernel, maximum
+from satisficing_rl.engine import Parameter, Rule, Struct, Structs, kernel, maximum
 from satisficing_rl.engine.rules import Step
 
-PRECISION = 1e-4
-"""A value has settled when it moves by less than this share of the reward scale or of itself."""
 MAX_SWEEPS = 200
 """Backups for each state in one plan. A loop that pays would otherwise go on raising its values."""
 
@@ -40,71 +31,19 @@ def back_up(agent: Struct, table: Structs, state: int) -> float:
     return rise if abs(rise) > PRECISION * max(agent.reward_scale, abs(before)) else 0.0
 
 
-@kernel
-def link_predecessors(table: Structs) -> None:
-    """Chain together, for each state, the slots that lead to it."""
-    n_actions = len(table[0].q)
-    for state in range(len(table)):
-        table[state].first_link = -1
-    for state in range(len(table)):
-        row = table[state]
-        for action in range(n_actions):
-            for slot in outcomes(row, action):
-                if row.successor[action, slot] != END:
-                    target = table[row.successor[action, slot]]
-                    row.next_link[action, slot] = target.first_link
-                    target.first_link = (state * n_actions + action) * SLOTS + slot
+settle = value_iteration(back_up)
 
 
 @kernel
 def plan(agent: Struct, table: Structs) -> None:
-    """Value iteration, in which a state is backed up again when a successor's value rises.
-
-    Values start below their answers. From above, with γ near 1, a loop of states would keep an
-    outdated value alive for thousands of sweeps.
-    """
-    link_predecessors(table)
-    n_states, n_actions, head, waiting = len(table), len(table[0].q), 0, 0
-    agent.credit -= n_states
-    for state in range(n_states):
-        table[state].is_queued = table[state].is_entered
-        if table[state].is_entered:
-            table[state].value = agent.lowest_reward * agent.longest_episode
-            table[waiting].queue = state
-            waiting += 1
-    for _ in range(MAX_SWEEPS * waiting):
-        if waiting == 0:
-            break
-        state = table[head].queue
-        head, waiting, table[state].is_queued = _wrapped(head + 1, n_states), waiting - 1, 0
-        agent.credit -= 1.0
-        link = table[state].first_link if back_up(agent, table, state) > 0.0 else -1
-        while link >= 0:
-            source = link // (n_actions * SLOTS)
-            if not table[source].is_queued:
-                table[_wrapped(head + waiting, n_states)].queue = source
-                table[source].is_queued, waiting = 1, waiting + 1
-            link = table[source].next_link[link // SLOTS % n_actions, link % SLOTS]
-
-
-@kernel
-def _wrapped(position: int, length: int) -> int:
-    return position if position < length else position - length
+    settle(agent, table, agent.lowest_reward * agent.longest_episode, MAX_SWEEPS)
 
 
 @kernel
 def overhear(agent: Struct, table: Structs, step: Step) -> None:
-    """Count a transition."""
-    count_outcome(
-        agent,
-        table[step.state],
-        step.action,
-        step.reward,
-        END if step.terminated else step.next_state,
-    )
-    table[step.state].is_entered = table[
-        step.state if step.terminated else step.next_state
-    ].is_entered = 1
+    model.overhear(agent, table, step)
+    table[step.state].is_entered = 1
+    table[step.next_state].is_entered |= not step.terminated
 
 
 @kernel
@@ -131,7 +70,7 @@ def end_episode(agent: Struct, table: Structs) -> None:
     agent.episode_steps = 0.0
 
 
-class RMax(ModelBased):
+class RMax(ModelBased, Queued):
     """R-Max: it plans on a model in which every little-tried action leads to the best return.
 
     Attributes:
@@ -148,11 +87,6 @@ class RMax(ModelBased):
 
     initial_value = Parameter(10.0)
     known_after = Parameter(1, 1, dtype=int)
-
-    first_link = Table(dtype=int, per_action=False, is_scratch=True)
-    next_link = Table(dtype=np.int32, slots=SLOTS, is_scratch=True)
-    queue = Table(dtype=int, per_action=False, is_scratch=True)
-    is_queued = Table(dtype=int, per_action=False, is_scratch=True)
 
     def prepare(self) -> None:
         self.q = self.value = self.initial_value

@@ -2,81 +2,50 @@
 
 import math
 
-import numpy as np
-
-from satisficing_rl.agents.model_based import change, optimism
-from satisficing_rl.agents.model_based.aspiration import (
-    ROUNDING,
-    has_strayed,
+from satisficing_rl.agents.model_based.change import Change, is_disappointed, start_afresh
+from satisficing_rl.agents.model_based.decision import (
+    FIRST_CHECK,
+    Decision,
+    announce,
+    explores,
+    is_on_trial,
     is_searching,
-    record_to_post,
+    judge_episode,
+    leave_policy,
+    score_forecast,
 )
-from satisficing_rl.agents.model_based.forecast import forecast
+from satisficing_rl.agents.model_based.forecast import Forecast
 from satisficing_rl.agents.model_based.induction import (
     MAX_GAMMA,
     NO_ACTION,
-    FiniteHorizon,
-    backward_induction,
     close_episode,
-    last_action,
-    planned_action,
+    first_best,
+    hopeful_action,
 )
-from satisficing_rl.agents.model_based.model import (
-    END,
-    count_outcome,
-    count_step,
-    is_doubling,
-    is_due_mid_episode,
-)
-from satisficing_rl.agents.model_based.routes import find_route
-from satisficing_rl.agents.model_based.uncertainty import is_unknown, measure_uncertainty
-from satisficing_rl.engine import (
-    Parameter,
-    Rule,
-    Struct,
-    Structs,
-    Table,
-    Variable,
-    below,
-    is_allowed,
-    kernel,
-    last_state,
-)
-from satisficing_rl.engine.compiler import subroutine
+from satisficing_rl.agents.model_based.model import END, count_outcome, count_step, is_doubling
+from satisficing_rl.agents.model_based.planner import Planner, plan_if_due
+from satisficing_rl.agents.model_based.uncertainty import Uncertainty, is_unknown
+from satisficing_rl.engine import Rule, Struct, Structs, Variable, below, is_allowed, kernel
 from satisficing_rl.engine.rules import Step
-from satisficing_rl.satisfice.holder import Aspirer
-
-induce = backward_induction(optimism.back_up)
 
 
 @kernel
 def choose(agent: Struct, table: Structs, state: int) -> int:
-    """While searching: an unknown action, or the way to one, or argmax H. Otherwise argmax Q."""
-    row, searching = table[state], is_searching(agent)
-    if agent.n_unknown and (searching or has_strayed(agent, row)):
+    """While it explores: an unknown action, or the way to one, or argmax H. Otherwise argmax Q."""
+    row = table[state]
+    if not explores(agent):
+        return first_best(agent, state, row.q)
+    if agent.n_unknown:
         chosen, unknown = NO_ACTION, 0
         for action in range(len(row.q)):
-            is_open = is_unknown(agent, row, action) if searching else row.tries[action] == 0.0
-            if is_open and is_allowed(agent, state, action):
+            if is_unknown(agent, row, action) and is_allowed(agent, state, action):
                 unknown += 1
                 chosen = action if below(unknown, agent.stream) == 0 else chosen
         if unknown:
             return chosen
-        if searching and row.route != NO_ACTION and is_allowed(agent, state, row.route):
+        if row.route != NO_ACTION and is_allowed(agent, state, row.route):
             return row.route
-    return planned_action(agent, table, state, searching)
-
-
-@subroutine
-def plan(agent: Struct, table: Structs) -> None:
-    """Make both plans anew, and forecast the greedy one's return."""
-    if agent.memory < math.inf and is_searching(agent):
-        change.forget_neglected(agent, table)
-    measure_uncertainty(agent, table)
-    induce(agent, table)
-    forecast(agent, table)
-    agent.is_outdated = agent.has_drifted = 0
-    agent.next_plan = agent.episodes + 1.0 + min(agent.model_age / 3.0, agent.memory / 4.0)
+    return hopeful_action(agent, table, state)
 
 
 @kernel
@@ -86,8 +55,8 @@ def learn(agent: Struct, table: Structs, step: Step) -> None:
     if abs(reward) > 1e100:  # Its variance would overflow.
         raise ValueError("A Satisficer takes rewards of up to 1e100 in size. Scale them down")
     row, after, successor = table[state], table[next_state], END if terminated else next_state
-    if change.is_disappointed(agent, table, row, action, reward, successor):
-        change.start_afresh(agent, table)
+    if is_disappointed(agent, table, row, action, reward, successor):
+        start_afresh(agent, table)
     is_new, scatter = count_outcome(agent, row, action, reward, successor)
     row.scatter[action] += scatter
     row.last_tried[action] = agent.episodes
@@ -102,65 +71,54 @@ def learn(agent: Struct, table: Structs, step: Step) -> None:
 
 @kernel
 def update(agent: Struct, table: Structs, step: Step) -> None:
-    """Learn, and then find a route or a new plan if the old one has run out."""
+    """Note what the step was for, learn from it, and get ready for the next."""
     state, action, _, next_state, terminated = step
-    row = table[state]
+    row, is_exploring = table[state], explores(agent)
     if agent.episode_steps == 0.0:
-        agent.start_state = state
         agent.is_outdated |= row.starts == 0.0 or agent.discount != min(agent.gamma, MAX_GAMMA)
-        agent.may_find_route, agent.has_searched = agent.n_unknown > 0, 0
+        agent.start_state, agent.has_searched, agent.follows_policy = state, 0, 1
+        is_scored = not is_exploring and agent.model_age >= FIRST_CHECK
+        agent.promised = agent.expected_return if is_scored else -math.inf
         row.starts += 1.0
-    searching = is_searching(agent)
-    agent.may_raise_record = searching or agent.is_replaying
-    if searching:
+    if agent.follows_policy and action != first_best(agent, state, row.q):
+        leave_policy(agent)
+    if is_exploring:
         # Like UCRL2, it plans anew whenever the tries of an action that it hopes for double.
         unknown = is_unknown(agent, row, action)
         agent.is_outdated |= unknown or (row.has_bonus[action] and is_doubling(row, action))
         agent.has_searched |= unknown or (row.has_bonus[action] and row.q[action] < row.value)
+    elif agent.promised > -math.inf and row.tries[action] == 0.0 and not is_on_trial(agent):
+        # The policy knows no way from here, and what the agent learns next is not to its credit.
+        score_forecast(agent, min(agent.worst_earned, agent.episode_return))
     learn(agent, table, step)
     count_step(agent)
-    agent.is_outdated |= is_due_mid_episode(agent)
     agent.has_terminated, row.route = terminated, NO_ACTION
-    if terminated:
-        return
-    if searching and agent.may_find_route and table[next_state].route == NO_ACTION:
-        agent.may_find_route = find_route(agent, table, next_state)
-    has_route = searching and table[next_state].route != NO_ACTION
-    if agent.is_outdated and not has_route and agent.credit > 0.0:
-        plan(agent, table)
+    if not terminated:
+        plan_if_due(agent, table, next_state)
 
 
 @kernel
 def end_episode(agent: Struct, table: Structs) -> None:
-    """Plan if there is a reason to, and work out its record."""
-    has_new_limit, has_replayed = close_episode(agent), agent.is_replaying
+    has_new_limit = close_episode(agent)
     agent.model_age += 1.0
     agent.searches += agent.has_searched
-    agent.endings += agent.has_terminated
-    agent.best_earned = max(agent.best_earned, agent.episode_return)
-    # It repeats its first ending. Until then it cannot tell a lucky record from a true one.
-    agent.is_replaying = agent.has_terminated and agent.endings == 1.0
-
-    searching = is_searching(agent)
-    has_route = searching and agent.n_unknown and find_route(agent, table, agent.start_state)
-    is_better = agent.episode_return > agent.expected_return + ROUNDING * agent.reward_scale
-    agent.is_outdated |= has_new_limit or has_replayed or agent.has_searched
-    is_due = agent.episodes >= agent.next_plan and (searching or agent.has_drifted)
-    if (is_due or (agent.is_outdated and (is_better or not has_route))) and agent.credit > 0.0:
-        plan(agent, table)
-
-    agent.record = record_to_post(agent)
+    is_let_down = agent.episode_return < agent.aspiration and not (
+        agent.aspiration_is_heard or is_searching(agent)
+    )
+    agent.is_outdated |= has_new_limit or agent.is_replaying or agent.has_searched or is_let_down
+    judge_episode(agent)
+    digest(agent, table)
+    announce(agent)
 
 
 @kernel
 def digest(agent: Struct, table: Structs) -> None:
-    """Plan on what it has overheard."""
-    if agent.is_outdated and agent.credit > 0.0:
-        plan(agent, table)
-        find_route(agent, table, agent.start_state)
+    """Get ready for the next episode."""
+    agent.may_find_route, table[agent.start_state].route = agent.n_unknown > 0, NO_ACTION
+    plan_if_due(agent, table, agent.start_state)
 
 
-class Satisficer(FiniteHorizon, Aspirer):
+class Satisficer(Planner, Uncertainty, Change, Forecast, Decision):
     """A model-based satisficer. It needs no tuning, whatever the scale of the rewards.
 
     Attributes:
@@ -175,8 +133,10 @@ class Satisficer(FiniteHorizon, Aspirer):
         planning: The backups that each step earns. It plans only while it is in credit.
         q: Q(s,a), the greedy plan, with a whole episode's steps left.
         hope: H(s,a), the optimistic plan.
-        expected_return: Ĝ, the undiscounted return that it expects of the greedy plan.
+        expected_return: Ĝ, the undiscounted return that it expects of its policy, argmax Q.
         standard_error: The standard error of Ĝ.
+        satisfied: Whether the returns that its policy has earned prove that it meets ℵ.
+        searching: Whether it is still paying to look for something better.
         searches: In how many episodes it tried an action in order to learn about it.
         restarts: How often it has concluded that the world changed.
     """
@@ -184,67 +144,5 @@ class Satisficer(FiniteHorizon, Aspirer):
     name = "satisficer"
     rule = Rule(choose, update, end_episode, learn, digest)
 
-    confidence = Parameter(2.0, 0)
-    memory = Parameter(None, 1, none=math.inf)
-    change_threshold = Parameter(8.0, 0, none=math.inf)
-    planning = Parameter(256.0, 0)
-
-    # The model, beyond its counts.
-    scatter = Table(0.0, 0)
-    starts = Table(0.0, 0, per_action=False)
-    is_seen = Table(0, 0, 1, dtype=int, per_action=False)
-    model_age = Variable(0.0, 0)
-    idle_finds = Variable(0.0, 0)
-    endings = Variable(0.0, 0)
-
-    # uncertainty.py and optimism.py
-    noise = Table(is_scratch=True)
-    width = Table(is_scratch=True)
-    hidden_chance = Table(is_scratch=True)
-    did_nothing = Table(0, 0, 1, dtype=np.int8)
-    has_bonus = Table(0, 0, 1, dtype=np.int8)
-    rho = Variable(0.0)
-    experience = Variable(0.0)
-    hidden_share = Variable(0.0)
-    end_noise = Variable(0.0)
-    step_noise = Variable(0.0)
-    step_reward = Variable(0.0)
-    are_steps_alike = Variable(0, 0, 1, dtype=int)
-    tries_needed = Variable(1.0)
-    has_slipped = Variable(0, 0, 1, dtype=int)
-    n_unknown = Variable(1, 0, dtype=int)
-
-    # forecast.py
-    expected_return = Variable(None, none=-math.inf)
-    standard_error = Variable(0.0)
-    start_error = Variable(0.0)
-    uses = Table(is_scratch=True)
-    present = Table(per_action=False, is_scratch=True)
-    arriving = Table(per_action=False, is_scratch=True)
-
-    # routes.py
-    route = Table(NO_ACTION, NO_ACTION, last_action, dtype=int, per_action=False)
-    distance = Table(dtype=int, per_action=False, is_scratch=True)
-    came_from = Table(dtype=int, per_action=False, is_scratch=True)
-    came_by = Table(dtype=int, per_action=False, is_scratch=True)
-    may_find_route = Variable(1, 0, 1, dtype=int)
-    start_state = Variable(0, 0, last_state, dtype=int)
-
-    # change.py
-    surprise = Table()
-    peak_surprise = Table()
-    false_alarm = Variable(0.0)
-    last_tried = Table()
-    restarts = Variable(0.0, 0)
-
-    # aspiration.py
-    best_earned = Variable(-math.inf)
-    may_raise_record = Variable(1, 0, 1, dtype=int)
-    is_replaying = Variable(0, 0, 1, dtype=int)
-
-    # When to plan.
-    is_outdated = Variable(1, 0, 1, dtype=int)
-    has_drifted = Variable(0, 0, 1, dtype=int)
-    has_searched = Variable(0, 0, 1, dtype=int)
     searches = Variable(0.0, 0)
-    next_plan = Variable(0.0)
+    has_searched = Variable(0, 0, 1, dtype=int)
