@@ -232,10 +232,6 @@ def stepped_limit(env: Any, asked: int | None) -> int:
     return Backstop(min(max(100 * (own or 0), LONGEST_UNLIMITED + 1), _LONGEST))
 
 
-def resets_late(env: Any) -> bool:
-    return bool(Restarts.of(env))
-
-
 class Restarts(deque[Any]):
     """Follows a vector environment that spends a step on restarting each finished copy.
 

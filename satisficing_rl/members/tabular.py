@@ -176,11 +176,11 @@ class TabularMember(Member):
         # The same episode as any member's, in one compiled call a step.
         if watchers or not (self.is_direct()):
             return super().play_episode(limit, options, watchers)
-        env, values, tables, learn = self.env, self.values, self.tables, self.agent._step
+        agent, values, tables = self.agent, self.values, self.tables
+        env, resets, learn = agent._env, agent._resets, agent._step
         step, plain_states = env.step, tables.states.count if tables.states.is_identity else 0
-        seen, info = self.resets.reset(env, values["world_stream"], options)
-        read_mask = self.resets.read_mask
-        if read_mask is not mask_of or tables.masks is not None:
+        seen, info = resets.reset(env, values["world_stream"], options)
+        if (read_mask := resets.read_mask) is not mask_of or tables.masks is not None:
             plain_states = 0
         state = action = length = 0
         total, reward, flags = 0.0, 0.0, ACT

@@ -3,7 +3,7 @@
 import numpy as np
 import pettingzoo
 import pytest
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 from pettingzoo.utils import BaseWrapper, parallel_to_aec
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel
 
@@ -156,6 +156,10 @@ def test_a_member_must_fit_its_seat():
     game.action_space = lambda agent: Discrete(4 if agent == "a" else 5)
     with pytest.raises(ValueError, match=r"Discrete\(4\).*seat of 'b'.*Discrete\(5\)"):
         srl.Group([srl.QLearning(game, player="a") for _ in range(2)], env=game)
+    game = Guessing()
+    game.observation_space = lambda agent: Box(0, 1, (2 if agent == "a" else 3,))
+    with pytest.raises(ValueError, match=r"observation space.*seat of 'b'"):
+        srl.Group([srl.ContinuousSatisficer(game, player="a") for _ in range(2)], env=game)
 
 
 @both_forms
