@@ -84,7 +84,7 @@ def ppo(make, seed):
 
 
 def dqn(make, seed):
-    settings = {"batch_size": 64, "target_update_interval": 250, "train_freq": 1}
+    settings = {"batch_size": 64, "target_update_interval": 250, "train_freq": 1, "gamma": 0.9}
     return DQN("MlpPolicy", sb3.make_vec_env(make, 8), 0.001, seed=seed, device="cpu", **settings)
 
 
@@ -128,14 +128,18 @@ def alone(task, learner, seed, options):
 
 
 def together(task, learner, seed, options):
-    """Told nothing. It stops early once all have the best goal, as nothing could then change."""
+    """Told nothing. To save time, nobody searches on from the best goal, and all stop there."""
     make, threshold = TASKS[task]
     seeds = range(100 * seed, 100 * seed + options.group)
     agents = [srl.Aspiring(LEARNERS[learner](make, each)) for each in seeds]
-    history = srl.Group(agents, srl.ShareRecord()).learn(
-        steps=options.steps,
-        callback=lambda _: not all((each.record or -np.inf) >= threshold for each in agents),
-    )
+
+    def goes_on(_):
+        there = [each for each in agents if (each.record or -np.inf) >= threshold]
+        for each in there:
+            each.holds_record = 0
+        return len(there) < len(agents)
+
+    history = srl.Group(agents, srl.ShareRecord()).learn(steps=options.steps, callback=goes_on)
     greedy = [round(srl.evaluate(each, make(), 1), 3) for each in agents]
     records = [each.record and round(each.record, 3) for each in agents]
     return f"greedy {greedy}, records {records}, steps {history.lengths.sum(axis=1)}"
