@@ -107,8 +107,8 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
         *("_credit", "_is_trial_due", "_is_replay_due", "_length"),
     )
     patience = Parameter(10_000, BLOCKS, dtype=int)
-    satisfied = Flag(lambda self: (best := self._list.best) and best.is_proven(self._goal))
-    searching = Flag(lambda self: self.holds_record or not self._is_promising(self._list.best))
+    satisfied = Flag(lambda self: (best := self._list.best) and best.is_proven(self.aspiration))
+    searching = Flag(lambda self: not self._is_promising(self._list.best))
 
     def __init__(
         self,
@@ -172,14 +172,15 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
 
     @property
     def _goal(self) -> float:
-        return self._values["aspiration"].item()
+        """ℵ, unless it has none or has only heard its own record: then nothing is enough."""
+        return math.inf if self.holds_record else self._values["aspiration"].item()
 
     @property
     def _policy(self) -> Member:
         return (self._list.best and self._list.best.policy) or self._untrained
 
     def _is_promising(self, candidate: Candidate | None) -> bool:
-        return bool(candidate and not self.holds_record and candidate.is_promising(self._goal))
+        return bool(candidate and candidate.is_promising(self._goal))
 
     def _play(self, *turn: Any) -> tuple[float, int]:
         """One episode: of a policy on trial, or else of training."""
@@ -257,7 +258,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
     def _end_block(self) -> None:
         """A learner that stalls gives way to a search, and a search that stalls ends."""
         now, best, is_search = self._round, self._list.best, self._training is not self._main
-        aim = now.aim if self.holds_record or self.aspiration is None else self._goal
+        aim = now.aim if self._goal == math.inf else self._goal
         now.weight = max(aim * now.episodes - now.total, 0) / now.steps if is_search else 0.0
         peak, self._is_trial_due = now.peak, True
         now.end_block(self._least_gain(now.mark))
@@ -266,7 +267,7 @@ class Aspiring(BaseAgent, Aspirer, archive.Part):
             return
         if is_search:
             self._end_round()
-        elif self.holds_record or best.mean < self._goal:
+        elif best.mean < self._goal:
             # Without ℵ, it aims as far again. What is halfway there is never ruled out.
             stretched = best.mean + (max(abs(best.mean), self._highest - self._lowest) or 1.0)
             ruled_out = min(max(best.mean, peak), (best.mean + min(aim, stretched)) / 2)

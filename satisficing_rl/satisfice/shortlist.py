@@ -41,8 +41,8 @@ class Candidate(proof.Proof):
             if self.record is None or self.played % SCREENING == 0:  # It is slow to work out.
                 self.record = None if (least := proof.proven_return(self)) == -math.inf else least
 
-    def is_proven(self, aspiration: float) -> bool:
-        return aspiration < math.inf and proof.is_proven(self, aspiration)
+    def is_proven(self, aspiration: float | None) -> bool:
+        return aspiration is not None and proof.is_proven(self, aspiration)
 
     def is_promising(self, aspiration: float) -> bool:
         """Whether it clears ℵ by enough to be proven soon. Each failed test lowers the margin."""

@@ -161,3 +161,12 @@ def test_a_greedy_policy_that_loops_for_ever_does_not_end_learning():
     agent = srl.Aspiring(q_learning("CliffWalking-v1"), -13, patience=2000)
     agent.learn(steps=50_000, until_satisfied=True)
     assert agent.record == -13
+
+
+def test_a_holder_does_not_take_tiny_gains_on_its_own_record_for_progress():
+    env = Arms(0, lambda _: 1 + 1e-6 * env.steps)
+    learner = srl.QLearning(env, initial_value=2, epsilon=0, seed=0)
+    agent = srl.Aspiring(learner, 1, patience=200)
+    agent.holds_record = 1
+    agent.learn(400)
+    assert agent.learner is not learner
