@@ -5,7 +5,7 @@ from satisficing_rl.engine.fields import Choice, Parameter, Table, Variable, las
 from satisficing_rl.engine.masks import any_allowed, is_allowed, only_allowed
 from satisficing_rl.engine.rules import ExchangeRule, Rule, Step
 from satisficing_rl.engine.streams import below, normal, uniform
-from satisficing_rl.engine.vectors import argmax, maximum, sample, store, vector
+from satisficing_rl.engine.vectors import argmax, exp, maximum, sample, store, vector
 
 __all__ = [
     "Choice",
