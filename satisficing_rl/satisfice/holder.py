@@ -15,6 +15,7 @@ from typing import Any
 
 from satisficing_rl.engine import ExchangeRule, Parameter, Struct, Structs, Variable, kernel
 from satisficing_rl.engine.fields import Declared
+from satisficing_rl.engine.rules import nothing_to_share
 from satisficing_rl.members.member import Member
 
 
@@ -69,7 +70,8 @@ def tell(members: Structs, all_hear_all: bool) -> None:
 @cache
 def telling(rule: ExchangeRule, all_hear_all: bool) -> ExchangeRule:
     """A compiled exchange's rule, for a group in which some members are told."""
-    exchange = rule.meet
+    if (exchange := rule.meet) is nothing_to_share:
+        return rule
 
     def meet(group: Struct, members: Structs, tables: Structs, workspace: Any) -> None:
         for member in members:

@@ -102,7 +102,8 @@ def judge_episode(agent: Struct) -> None:
 def announce(agent: Struct) -> None:
     """Its record is Ĝ − z se, or less if Ĝ has been too high before, or it never earned so much."""
     # Under the weights of `score_forecast`, m errors count for as much as m / 1.8 equal ones.
-    doubt = agent.confidence * math.sqrt(1.8 * agent.error_variance / max(agent.checks, 1.0))
+    # A variance from few of them is itself in doubt, so four are not counted.
+    doubt = agent.confidence * math.sqrt(1.8 * agent.error_variance / max(agent.checks - 4.0, 1.0))
     doubt = doubt - agent.mean_error if agent.checks >= SCREENING else 0.0
     margin = max(agent.confidence * agent.standard_error, doubt)
     rounding = ROUNDING * agent.reward_scale

@@ -25,10 +25,10 @@ from satisficing_rl.engine import (
     vector,
 )
 from satisficing_rl.engine.fields import Declared
+from satisficing_rl.engine.rules import NO_ACTION
 
 TIMED_STEPS = 128
 """For so many last steps of an episode, each step has its own policy. Earlier ones share one."""
-NO_ACTION = -1
 MAX_GAMMA = 1.0 - 1e-9
 """With no discount at all, dawdling would tie with progress."""
 PRECISION = 1e-4

@@ -2,39 +2,22 @@
 
 import math
 
+from satisficing_rl.agents.model_based import decision, induction
 from satisficing_rl.agents.model_based.change import Change, is_disappointed, start_afresh
-from satisficing_rl.agents.model_based.decision import (
-    FIRST_CHECK,
-    Decision,
-    announce,
-    explores,
-    is_on_trial,
-    is_searching,
-    judge_episode,
-    leave_policy,
-    score_forecast,
-)
 from satisficing_rl.agents.model_based.forecast import Forecast
-from satisficing_rl.agents.model_based.induction import (
-    MAX_GAMMA,
-    NO_ACTION,
-    close_episode,
-    first_best,
-    hopeful_action,
-)
 from satisficing_rl.agents.model_based.model import END, count_outcome, count_step, is_doubling
 from satisficing_rl.agents.model_based.planner import Planner, plan_if_due
 from satisficing_rl.agents.model_based.uncertainty import Uncertainty, is_unknown
 from satisficing_rl.engine import Rule, Struct, Structs, Variable, below, is_allowed, kernel
-from satisficing_rl.engine.rules import Step
+from satisficing_rl.engine.rules import NO_ACTION, Step
 
 
 @kernel
 def choose(agent: Struct, table: Structs, state: int) -> int:
     """While it explores: an unknown action, or the way to one, or argmax H. Otherwise argmax Q."""
     row = table[state]
-    if not explores(agent):
-        return first_best(agent, state, row.q)
+    if not decision.explores(agent):
+        return induction.first_best(agent, state, row.q)
     if agent.n_unknown:
         chosen, unknown = NO_ACTION, 0
         for action in range(len(row.q)):
@@ -45,7 +28,7 @@ def choose(agent: Struct, table: Structs, state: int) -> int:
             return chosen
         if row.route != NO_ACTION and is_allowed(agent, state, row.route):
             return row.route
-    return hopeful_action(agent, table, state)
+    return induction.hopeful_action(agent, table, state)
 
 
 @kernel
@@ -73,23 +56,27 @@ def learn(agent: Struct, table: Structs, step: Step) -> None:
 def update(agent: Struct, table: Structs, step: Step) -> None:
     """Note what the step was for, learn from it, and get ready for the next."""
     state, action, _, next_state, terminated = step
-    row, is_exploring = table[state], explores(agent)
+    row, is_exploring = table[state], decision.explores(agent)
     if agent.episode_steps == 0.0:
-        agent.is_outdated |= row.starts == 0.0 or agent.discount != min(agent.gamma, MAX_GAMMA)
+        agent.is_outdated |= row.starts == 0.0 or agent.discount != min(
+            agent.gamma, induction.MAX_GAMMA
+        )
         agent.start_state, agent.has_searched, agent.follows_policy = state, 0, 1
-        is_scored = not is_exploring and agent.model_age >= FIRST_CHECK
+        is_scored = not is_exploring and agent.model_age >= decision.FIRST_CHECK
         agent.promised = agent.expected_return if is_scored else -math.inf
         row.starts += 1.0
-    if agent.follows_policy and action != first_best(agent, state, row.q):
-        leave_policy(agent)
+    if agent.follows_policy and action != induction.first_best(agent, state, row.q):
+        decision.leave_policy(agent)
     if is_exploring:
         # Like UCRL2, it plans anew whenever the tries of an action that it hopes for double.
         unknown = is_unknown(agent, row, action)
         agent.is_outdated |= unknown or (row.has_bonus[action] and is_doubling(row, action))
         agent.has_searched |= unknown or (row.has_bonus[action] and row.q[action] < row.value)
-    elif agent.promised > -math.inf and row.tries[action] == 0.0 and not is_on_trial(agent):
+    elif (
+        agent.promised > -math.inf and row.tries[action] == 0.0 and not decision.is_on_trial(agent)
+    ):
         # The policy knows no way from here, and what the agent learns next is not to its credit.
-        score_forecast(agent, min(agent.worst_earned, agent.episode_return))
+        decision.score_forecast(agent, min(agent.worst_earned, agent.episode_return))
     learn(agent, table, step)
     count_step(agent)
     agent.has_terminated, row.route = terminated, NO_ACTION
@@ -99,16 +86,15 @@ def update(agent: Struct, table: Structs, step: Step) -> None:
 
 @kernel
 def end_episode(agent: Struct, table: Structs) -> None:
-    has_new_limit = close_episode(agent)
+    has_new_limit = induction.close_episode(agent)
     agent.model_age += 1.0
     agent.searches += agent.has_searched
-    is_let_down = agent.episode_return < agent.aspiration and not (
-        agent.aspiration_is_heard or is_searching(agent)
-    )
-    agent.is_outdated |= has_new_limit or agent.is_replaying or agent.has_searched or is_let_down
-    judge_episode(agent)
+    is_content = not (agent.aspiration_is_heard or decision.is_searching(agent))
+    agent.is_outdated |= is_content and agent.episode_return < agent.aspiration
+    agent.is_outdated |= has_new_limit or agent.is_replaying or agent.has_searched
+    decision.judge_episode(agent)
     digest(agent, table)
-    announce(agent)
+    decision.announce(agent)
 
 
 @kernel
@@ -118,7 +104,7 @@ def digest(agent: Struct, table: Structs) -> None:
     plan_if_due(agent, table, agent.start_state)
 
 
-class Satisficer(Planner, Uncertainty, Change, Forecast, Decision):
+class Satisficer(Planner, Uncertainty, Change, Forecast, decision.Decision):
     """A model-based satisficer. It needs no tuning, whatever the scale of the rewards.
 
     Attributes:
