@@ -19,7 +19,7 @@ STICKY_TRIES = 10.0
 """The tries that an action gets if it does nothing, in a world where some have slipped."""
 RETRIES = 0.3
 """In t episodes its N actions get this times √t tries in all, or √(N t) if it falls short of ℵ."""
-FREE_OUTCOMES = 1500.0
+FREE_OUTCOMES = 1000.0
 POOLED_WEIGHT = 4.0
 """How many tries the pooled noise counts for, beside an action's own."""
 
@@ -70,7 +70,7 @@ def pool_transitions(agent: Struct, table: Structs) -> None:
                 repeated, differing = repeated + 1.0, differing + 1.0 - alike / (n * (n - 1.0))
     # A backup has four actions. Many outcomes cost more, but small worlds are not made to wait.
     branches = max(entries - tried - FREE_OUTCOMES, 0.0)
-    agent.sweep_cost = max(agent.n_listed * len(table[0].q) / 4.0 + 1.5 * branches, 1.0)
+    agent.sweep_cost = max(agent.n_listed * len(table[0].q) / 4.0 + 2.0 * branches, 1.0)
     agent.credit -= len(table) + 4.0 * agent.sweep_cost
     agent.rho, agent.has_slipped = (differing + 0.5) / (repeated + 1.0), differing > 0.0
     tried = max(tried, 1.0)
