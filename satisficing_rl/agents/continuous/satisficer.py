@@ -97,6 +97,8 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
     """
 
     name = "continuous-satisficer"
+    _training: Training
+    _agenda: Agenda
 
     gamma = Parameter(0.99, 0, 1)
     hidden_units = Parameter(LANES, LANES, 1024, dtype=int)
