@@ -29,8 +29,8 @@ def policy_scores(worlds: list[World], group: dict[str, Any] = SIXTEEN) -> list[
     """By run: regret alone and in the group, and its numbers over those of sharing every step."""
     found = []
     for world in worlds:
-        runs = max(min(world.runs, 120) // 4 // len(worlds), 3)
-        [alone] = play(world, [{"agent": "satisficer"}], 4 * runs)
+        runs = max(world.runs // 8 // len(worlds), 2)
+        [alone] = play(world, [{"agent": "satisficer"}], 8 * runs)
         record = ["episode_return", "episode_length", "numbers_sent"]
         [played] = play(world, [group], runs, summaries_only=False, record=record)
         regret = (world.best - played.episode_return).sum("episode").mean("member")
