@@ -28,7 +28,7 @@ PLAIN, SIZES = "SuboptimaWorld", [2, 4, 16]
 WORLDS: dict[str, Settings] = {
     PLAIN: {"env": "SuboptimaWorld-v0"},
     "noisy goals": {"env": "SuboptimaWorld-v0", "env_kwargs": {"reward_noise": 1.0}},
-    "random MDP": {"env": "RandomMDP-v0"},
+    "random MDP": {"env": "RandomMDP-v0", "env_kwargs": {"n_states": 8, "max_episode_steps": 20}},
     "noisy bandit": {"env": "GaussianBandit-v0"},
 }
 _RICHER = {"env_kwargs": {"rewards": [9, 2, 4, 6, 7, 5, 3, 8]}}
@@ -49,7 +49,7 @@ _COMPANY = {**AGENTS["Q-learning"], "count": 3}
 _BY_MEMBER = {"summaries_only": False, "record": ["episode_return", "numbers_sent"]}
 EXPERIMENT: Settings = {
     "episodes": 1000,
-    "runs": 40,
+    "runs": 20,
     "summaries_only": True,
     "record": ["numbers_sent"],
     "conditions": {
