@@ -68,8 +68,6 @@ TASKS = {
     "far-corner": (far_corner, 8.9),
     "deep-sea": (partial(gym.make, "DeepSea-v0", size=14), 0.9),
     "two-goals": (TwoGoals, 9.5),
-    "suboptima": (partial(gym.make, "SuboptimaWorld-v0"), 7.9),
-    "mountain-car": (partial(gym.make, "MountainCar-v0"), -150),
     "mountain-car-continuous": (partial(gym.make, "MountainCarContinuous-v0"), 90),
     "cartpole": (partial(gym.make, "CartPole-v1"), 475),
     "acrobot": (partial(gym.make, "Acrobot-v1"), -100),
@@ -88,16 +86,16 @@ def dqn(make, seed):
     return DQN("MlpPolicy", sb3.make_vec_env(make, 8), 0.001, seed=seed, device="cpu", **settings)
 
 
-def sac(make, seed, copies=1):
-    env, layers = sb3.make_vec_env(make, copies), {"net_arch": [64, 64]}
-    return SAC("MlpPolicy", env, policy_kwargs=layers, seed=seed, device="cpu")
+def sac(make, seed, **settings):
+    layers = {"net_arch": [64, 64]}
+    return SAC("MlpPolicy", make(), policy_kwargs=layers, seed=seed, device="cpu", **settings)
 
 
 LEARNERS = {
     "ppo": ppo,
     "dqn": dqn,
     "sac": sac,
-    "sac-4": partial(sac, copies=4),
+    "quick-sac": partial(sac, learning_rate=0.001),
     "q-learning": lambda make, seed: srl.QLearning(make(), seed=seed),
 }
 
