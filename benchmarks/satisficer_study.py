@@ -133,18 +133,13 @@ def print_head(*cells: str) -> None:
 
 
 def goals() -> None:
-    """Worlds with goals. The second table has the final returns of the first three columns."""
-    others, finals = [agent for agent in GRIDS if agent != "psrl"], []
-    print_head("World", "Alone", "Two", "Four", "The paper's GRC", *others)
+    others = [agent for agent in GRIDS if agent != "psrl"]
+    print_head("World", "Alone", "Four", "The paper's GRC", *others)
     for name, world in (GOALS | TOY_TEXT).items():
-        conditions = [alone(), group(2), group(4), group(4, "grc")]
+        conditions = [alone(), group(4), group(4, "grc")]
         conditions += [baseline(agent, tuned(agent, name, [world]), world) for agent in others]
         scores = play(world, conditions, world.runs)
         print_row(name, *(with_error(each.regret.values) for each in scores))
-        finals.append([name, world.best, *(each.final_return.mean() for each in scores[:3])])
-    print_head("World", "Best", "Alone", "Two", "Four")
-    for name, *returns in finals:
-        print_row(name, *(f"{each:.3f}" for each in returns))
 
 
 def exploration() -> None:
@@ -160,7 +155,7 @@ def exploration() -> None:
 def held_out() -> None:
     """Twelve new worlds of each family. Baselines are tuned on two other worlds of that family."""
     for families, others in ((MAPS, ("grc", "q-learning", "r-max")), (TASKS, ("psrl", "r-max"))):
-        print_head("Family", "Alone", "Two", "Four", *others, "Solved: alone, two, four")
+        print_head("Family", "Alone", "Four", *others, "Solved: alone, four")
         for name, make in families.items():
             family = [*MAPS, *TASKS].index(name)
             practice = [make([TUNING_SEED, family, index]) for index in range(2)]
@@ -168,11 +163,11 @@ def held_out() -> None:
             regrets, solved = [], []
             for index in range(12):
                 world = make([SCORING_SEED, family, index])
-                conditions = [alone(), group(2), group(4)]
+                conditions = [alone(), group(4)]
                 conditions += [baseline(*each, world) for each in settings.items()]
                 scores = play(world, conditions, 3 if world.options.get("slip", 1) else 10)
                 regrets.append([each.regret.mean() for each in scores])
-                solved.append([(s.final_return > world.best - 0.5).mean() for s in scores[:3]])
+                solved.append([(s.final_return > world.best - 0.5).mean() for s in scores[:2]])
             shares = ", ".join(f"{share:.1%}" for share in np.mean(solved, axis=0))
             print_row(name, *map(with_error, np.transpose(regrets)), shares)
 
