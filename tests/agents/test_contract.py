@@ -177,7 +177,7 @@ def test_nan_in_the_tables_cannot_push_an_action_out_of_range(env, kind):
 
 def test_an_agent_shows_only_what_is_its_users():
     ours = {"act", "observe", "predict", "learn", "save", "abandon_episode", "name", "n_actions"}
-    ours |= {"n_states", "prepare", "rule", "policy_table"}
+    ours |= {"env", "interrupted_history", "n_states", "prepare", "rule", "policy_table"}
     assert {name for name in dir(srl.GRC) if name[0] != "_"} - srl.GRC._fields.keys() == ours | {
         "tau",
         "local_aspiration",
