@@ -58,6 +58,7 @@ def test_a_plain_agent_posts_a_record_and_hears_the_best(env):
     assert grc.aspiration == 99
 
 
+@pytest.mark.slow
 def test_a_compiled_agent_passes_the_check_and_mixes_with_ours(env):
     srl.check_agent(Counter)
     counter = Counter(env, seed=0)

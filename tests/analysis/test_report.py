@@ -20,9 +20,8 @@ from satisficing_rl.analysis import style
 from satisficing_rl.analysis.entries import entries
 from satisficing_rl.experiments.compare import compare
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.filterwarnings("error")  # A missing glyph is only a warning.
+# A missing glyph is only a warning.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
 NAMES = ["<script>", "=1+1", "../x", "$a_b$", "満足化", '_"><img src=x>', "{{ 1 + 1 }} $^$"]
 GROUP = {"agent": "grc", "exchange": "record"}

@@ -13,9 +13,10 @@ import xarray as xr
 
 import satisficing_rl as srl
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits"),
+]
 
 # Long episodes, so that it takes a second or two and yet records little.
 FILE = """

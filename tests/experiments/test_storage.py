@@ -20,6 +20,8 @@ from satisficing_rl.store import folder as store
 from satisficing_rl.store.files import file_stem
 from satisficing_rl.store.folder import Store
 
+pytestmark = pytest.mark.slow
+
 VERSION_1 = Path(__file__).parents[1] / "stored" / "results-v1"
 both_modes = pytest.mark.parametrize("summaries_only", [False, True])
 
