@@ -121,10 +121,7 @@ def start():
         started.append(subprocess.Popen(command, start_new_session=True, **pipes, **options))
         return started[-1]
 
-    # A background job inherits an ignored SIGINT, and would pass that on.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield start
-    signal.signal(signal.SIGINT, inherited)
     for process in started:
         with process:
             process.kill()

@@ -147,9 +147,8 @@ def press():
 @pytest.fixture
 def ctrl_c():
     """A process that was started in the background ignores Ctrl-C."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
-    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 @pytest.mark.parametrize("interrupt", [press, lambda: signal.default_int_handler(2, None)])

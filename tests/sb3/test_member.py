@@ -273,7 +273,6 @@ import gymnasium as gym, satisficing_rl as srl
 from satisficing_rl.sb3 import AGENTS
 group = srl.Group([AGENTS["sb3-a2c"](gym.make("CliffWalking-v1"), seed=0)])
 group.learn(1, max_episode_steps=2)
-signal.signal(signal.SIGINT, signal.default_int_handler)
 threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
     group.learn(10_000)
