@@ -214,16 +214,17 @@ def records() -> None:
         print_row(name, f"{np.mean(posted > true + margin):.1%}", *last)
 
 
-PARTS = {
-    part.__name__.replace("_", "-"): part
-    for part in (goals, exploration, held_out, memory, records)
-}
+def run_parts(description: str | None, *functions: Callable[[], None]) -> None:
+    """Run those of the functions that the command line names, or else all."""
+    parts = {each.__name__.replace("_", "-"): each for each in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no part is named {unknown.pop()!r}")
+    for name in arguments.parts or parts:
+        parts[name]()
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(PARTS):
-        parser.error(f"no part is named {unknown.pop()!r}")
-    for part in arguments.parts or PARTS:
-        PARTS[part]()
+    run_parts(__doc__, goals, exploration, held_out, memory, records)

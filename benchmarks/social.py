@@ -3,12 +3,11 @@
 python benchmarks/social.py [policy] [harm] [choices] [leader]
 """
 
-import argparse
 import time
 from typing import Any
 
 import numpy as np
-from satisficer_study import SCORING_SEED, play, print_head, print_row, with_error
+from satisficer_study import SCORING_SEED, play, print_head, print_row, run_parts, with_error
 from satisficer_worlds import EXPLORATION, GOALS, MAPS, TASKS, TOY_TEXT, World, grid
 from scipy.stats import gmean
 
@@ -177,13 +176,5 @@ def leader() -> None:
         print_row(name, *(f"{each:.2f}" for each in summary(ratios, axis=0)))
 
 
-PARTS = {part.__name__: part for part in (policy, harm, choices, leader)}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(PARTS):
-        parser.error(f"no part is named {unknown.pop()!r}")
-    for part in arguments.parts or PARTS:
-        PARTS[part]()
+    run_parts(__doc__, policy, harm, choices, leader)
