@@ -4,6 +4,9 @@ from satisficing_rl.agents.tabular import Agent
 from satisficing_rl.engine import (
     Parameter,
     Rule,
+    Step,
+    Struct,
+    Structs,
     Table,
     kernel,
     maximum,
@@ -11,8 +14,6 @@ from satisficing_rl.engine import (
     sample,
     vector,
 )
-from satisficing_rl.engine.compiler import Struct, Structs
-from satisficing_rl.engine.rules import Step
 from satisficing_rl.engine.vectors import Vector, exp
 
 

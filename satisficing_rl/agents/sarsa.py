@@ -6,8 +6,7 @@ from satisficing_rl.agents.q_learning import (
     exploration_rate,
     greedy_but_for,
 )
-from satisficing_rl.engine import Rule, Struct, Structs, Variable, kernel, last_state
-from satisficing_rl.engine.rules import Step
+from satisficing_rl.engine import Rule, Step, Struct, Structs, Variable, kernel, last_state
 
 NOTHING = -1
 
@@ -26,12 +25,8 @@ def update(agent: Struct, table: Structs, step: Step) -> None:
     """This step's action is the previous step's a′. On termination Q(s′,a′) is 0."""
     if agent.waiting_in == step.state:
         learn_previous_step(agent, table, table[step.state].q[step.action])
-    agent.previous_state, agent.previous_action, agent.previous_reward = (
-        step.state,
-        step.action,
-        step.reward,
-    )
-    agent.waiting_in = step.next_state
+    agent.previous_state, agent.previous_action = step.state, step.action
+    agent.previous_reward, agent.waiting_in = step.reward, step.next_state
     if step.terminated:
         learn_previous_step(agent, table, 0.0)
 

@@ -10,13 +10,13 @@ from satisficing_rl.agents.tabular import Agent
 from satisficing_rl.engine import (
     Parameter,
     Rule,
+    Step,
     Struct,
     Structs,
     Table,
     kernel,
     maximum,
 )
-from satisficing_rl.engine.rules import Step
 
 
 @kernel
@@ -28,9 +28,8 @@ def update(agent: Struct, table: Structs, step: Step) -> None:
     best_next = maximum(allowed_q(agent, table, step.next_state))
     future = 0.0 if step.terminated else min(agent.initial_value, best_next)
     target = step.reward + agent.gamma * future + agent.c / math.sqrt(tries)
-    row.q[step.action] += (
-        (agent.horizon + 1.0) / (agent.horizon + tries) * (target - row.q[step.action])
-    )
+    rate = (agent.horizon + 1.0) / (agent.horizon + tries)
+    row.q[step.action] += rate * (target - row.q[step.action])
 
 
 class UCBQLearning(Agent):

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from satisficing_rl.agents.tabular import Agent
-from satisficing_rl.engine import Parameter, Struct, Structs, Table, below, is_allowed, kernel
-from satisficing_rl.engine.rules import Step
+from satisficing_rl.engine import Parameter, Step, Struct, Structs, Table, below, is_allowed, kernel
 
 FAINTEST = 1e-100
 """Where a count stops fading. At 0, an arm would look as if it had never been pulled."""

@@ -3,8 +3,7 @@
 import math
 
 from satisficing_rl.agents.bandit.arms import BoundedBanditAgent, best_arm, mean_reward, update_mean
-from satisficing_rl.engine import Rule, Struct, Structs, kernel
-from satisficing_rl.engine.rules import Step
+from satisficing_rl.engine import Rule, Step, Struct, Structs, kernel
 
 MARGIN = 1e-9
 """The two sides of a challenge are often exactly equal, and rounding must not part them."""
@@ -50,7 +49,7 @@ def choose(agent: Struct, table: Structs, state: int) -> int:
 @kernel
 def update(agent: Struct, table: Structs, step: Step) -> None:
     if not agent.low <= step.reward <= agent.high:
-        raise ValueError("RS-CH got a step.reward outside its range. Set its low and high")
+        raise ValueError("RS-CH got a reward outside its range. Set its low and high")
     update_mean(agent, table, step)
 
 
