@@ -2,9 +2,9 @@
 
 import math
 from bisect import bisect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -27,6 +27,9 @@ _DEFAULT_BINS, _DEFAULT_CELLS = 6, 100_000
 _RANDOM_STEPS = 2000
 _ARGUMENTS = ("bins", "low", "high")
 
+Axis = tuple[Any, float, float]
+"""Those three for one dimension, whose bins are a count or a list of edges."""
+
 
 class Bins:
     """Numbers the cells of a `Box`. `BinObservations` describes the arguments."""
@@ -37,15 +40,14 @@ class Bins:
         box = box_in(space)
         if box is None:
             raise TypeError(f"bins need Box observations, not {space}")
-        cuts = [_count_or_edges(each) for each in _for_each("bins", bins, box.shape)]
-        cells = math.prod(cut if isinstance(cut, int) else len(cut) + 1 for cut in cuts)
+        axes = _axes(box, bins, low, high)
+        cells = math.prod(cut if isinstance(cut, int) else len(cut) + 1 for cut, _, _ in axes)
         if cells > MAX_CELLS:
             raise ValueError(
                 f"These bins give more than {MAX_CELLS:,} cells, which is the limit. Use fewer, "
                 "or give 1 bin to each dimension that does not matter"
             )
-        ranges = zip(cuts, _bounds("low", low, box), _bounds("high", high, box), strict=True)
-        self._edges = [_inner_edges(dimension, *each) for dimension, each in enumerate(ranges)]
+        self._edges = [_inner_edges(dimension, *each) for dimension, each in enumerate(axes)]
         self.space: gym.Space[Any] = Discrete(cells)
         self._key, self._integer = _key_in(space), integer
         if isinstance(space, Dict):
@@ -155,17 +157,9 @@ def bin_settings(env: Any, bins: Any = None) -> dict[Any, Any]:
         raise TypeError(f"bins need Box observations, not {next(iter(spaces.values()))}")
     by_player = isinstance(bins, Mapping) and bins and set(bins) <= set(boxes)
     given = bins if by_player else dict.fromkeys(boxes, bins)
-    settings = {player: _spelt_out(each, boxes[player]) for player, each in given.items()}
-    if any(map(_open_dimensions, settings.values())):
-        seen = _seen_in_random_play(env)
-        for player, each in settings.items():
-            key = _key_in(spaces[player])
-            _close(each, [one[key] if key else one for one in seen[player]])
-    shaped = {
-        player: {name: _nested(values, boxes[player].shape) for name, values in each.items()}
-        for player, each in settings.items()
-    }
-    return shaped[None] if isinstance(env, gym.Env) else shaped
+    play = cache(partial(_seen_in_random_play, env))
+    settings = {who: _filled_in(each, boxes[who], who, play) for who, each in given.items()}
+    return settings[None] if isinstance(env, gym.Env) else settings
 
 
 def bins_that_fit(box: Box, most: int, cells: int) -> int:
@@ -206,7 +200,11 @@ def _seen_in_random_play(env: Any) -> dict[Any, list[Any]]:
             play_game(env, start, wanted, players)
         else:
             play_alone(env, start, wanted, *players[None])
-    return {name: [seen for who, seen in sightings[:wanted] if who == name] for name in actions}
+    seen: dict[Any, list[Any]] = {name: [] for name in actions}
+    keys = {name: _key_in(space) for name, space in _observation_spaces(env).items()}
+    for name, each in sightings[:wanted]:
+        seen[name].append(np.ravel(each[keys[name]] if keys[name] else each))
+    return seen
 
 
 def _observation_spaces(env: Any) -> dict[Any, gym.Space[Any]]:
@@ -228,44 +226,39 @@ def _key_in(space: Any) -> Any:
     return isinstance(space, Dict) and "observation" + "s" * ("observations" in space.spaces)
 
 
-def _spelt_out(bins: Any, box: Box) -> dict[str, list[Any]]:
-    """The three arguments, as flat lists with a value for each dimension."""
+def _axes(box: Box, bins: Any, low: Any = None, high: Any = None) -> list[Axis]:
+    cuts = map(_count_or_edges, _for_each("bins", bins, box.shape))
+    return list(zip(cuts, _bounds("low", low, box), _bounds("high", high, box), strict=True))
+
+
+def _filled_in(bins: Any, box: Box, player: Any, play: Callable[[], Any]) -> dict[str, Any]:
+    """The three arguments, each with a value for every dimension, nested like the space."""
     given = dict(bins) if isinstance(bins, Mapping) else {"bins": bins}
     checks.some_of("key of bins", given, _ARGUMENTS)
     if given.get("bins") is None:
         given["bins"] = bins_that_fit(box, _DEFAULT_BINS, _DEFAULT_CELLS)
-    cuts = [_count_or_edges(each) for each in _for_each("bins", given["bins"], box.shape)]
-    low, high = (_bounds(name, given.get(name), box) for name in ("low", "high"))
-    constant = (box.low == box.high).flat
-    cuts = [1 if flat else cut for cut, flat in zip(cuts, constant, strict=True)]
-    return {"bins": cuts, "low": low, "high": high}
+    axes = _axes(box, **given)
+    for at, (cut, low, high) in enumerate(axes):
+        if box.low.flat[at] == box.high.flat[at]:
+            axes[at] = 1, low, high
+        elif isinstance(cut, int) and cut > 1 and max(abs(low), abs(high)) >= _UNBOUNDED:
+            axes[at] = _closed(at, axes[at], play()[player])
+    columns = (np.fromiter(each, object).reshape(box.shape) for each in zip(*axes, strict=True))
+    return {name: column.tolist() for name, column in zip(_ARGUMENTS, columns, strict=True)}
 
 
-def _open_dimensions(settings: dict[str, list[Any]]) -> list[int]:
-    """The dimensions that are to be cut into equal bins, but lack a bound."""
-    return [
-        dimension
-        for dimension, (cut, *ends) in enumerate(zip(*settings.values(), strict=True))
-        if isinstance(cut, int) and cut > 1 and max(map(abs, ends)) >= _UNBOUNDED
-    ]
-
-
-def _close(settings: dict[str, list[Any]], seen: list[Any]) -> None:
+def _closed(dimension: int, axis: Axis, seen: list[Any]) -> Axis:
     """Take the missing bounds from observations. A dimension that never varies gets one bin."""
-    values = np.array(seen, np.float64).reshape(len(seen), len(settings["bins"]))
-    for dimension in _open_dimensions(settings):
-        column = values[np.isfinite(values[:, dimension]), dimension]
-        if not column.size:
-            raise ValueError(f"Random play shows no range for dimension {dimension}: give bounds")
-        given = np.array([settings["low"][dimension], settings["high"][dimension]])
-        # A value that seldom varies has equal percentiles, and then its extremes serve.
-        for shares in ([0.01, 0.99], [0, 1]):
-            low, high = np.where(abs(given) < _UNBOUNDED, given, np.quantile(column, shares))
-            if low < high:
-                break
-        else:
-            settings["bins"][dimension] = 1
-        settings["low"][dimension], settings["high"][dimension] = float(low), float(high)
+    column = [float(each[dimension]) for each in seen if math.isfinite(each[dimension])]
+    if not column:
+        raise ValueError(f"Random play shows no range for dimension {dimension}: give bounds")
+    count, given = axis[0], np.array(axis[1:], float)
+    # A value that seldom varies has equal percentiles, and then its extremes serve.
+    for shares in ([0.01, 0.99], [0, 1]):
+        low, high = np.where(abs(given) < _UNBOUNDED, given, np.quantile(column, shares)).tolist()
+        if low < high:
+            return count, low, high
+    return 1, low, high
 
 
 def _is_list(value: Any) -> bool:
@@ -282,12 +275,6 @@ def _for_each(name: str, values: Any, shape: tuple[int, ...]) -> list[Any]:
             raise ValueError(f"{name} must be one value or have the shape {shape}, not {values!r}")
         entries = [entry for each in entries for entry in each]
     return entries
-
-
-def _nested(entries: list[Any], shape: tuple[int, ...]) -> Any:
-    for length in reversed(shape):
-        entries = [entries[first : first + length] for first in range(0, len(entries), length)]
-    return entries[0]
 
 
 def _count_or_edges(cut: Any) -> int | list[float]:
