@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.envs.base import fixed, fixed_view, listed
+from satisficing_rl.envs.base import listed, refusing
 from satisficing_rl.envs.maps import Map
 from satisficing_rl.envs.rendering import Painter
 from satisficing_rl.envs.table_env import TableEnv
@@ -18,13 +18,9 @@ MAX_ARMS = 1_000_000
 _DEFAULT_MEANS = (0.2, 0.4, 0.6, 0.8)
 
 
+@refusing(["means", "changes_every"])
 class Bandit(TableEnv, ABC):
     """Arms whose means are given or drawn, and which may change places at a fixed interval."""
-
-    arms: int = fixed()
-    world_seed: int | None = fixed()
-    shuffle_every: int | None = fixed()
-    changes_every: int | None = fixed()
 
     def __init__(
         self,
@@ -46,16 +42,19 @@ class Bandit(TableEnv, ABC):
             shuffle_every = checks.whole_number("shuffle_every", shuffle_every, 1)
             if len(first) == 1:
                 raise ValueError("shuffle_every needs at least two arms")
-        self.arms, self.world_seed = len(first), world_seed
-        self.shuffle_every = self.changes_every = shuffle_every
+        self.arms, self.world_seed, self.shuffle_every = len(first), world_seed, shuffle_every
         self._means, order = first, np.arange(len(first))
         super().__init__(self._table(order), render_mode)
         self._first = self._latest = (0, order, self.world)
 
-    @fixed_view
+    @property
     def means(self) -> NDArray[np.float64]:
         """Each arm's mean reward in the current episode."""
         return self.world.mean_reward[0]
+
+    @property
+    def changes_every(self) -> int | None:  # type: ignore[override]
+        return self.shuffle_every
 
     def world_at(self, episode: int) -> World:
         if self.shuffle_every is None:
@@ -94,6 +93,7 @@ class Bandit(TableEnv, ABC):
         """The world whose arms stand in this order."""
 
 
+@refusing(["probabilities"])
 class BernoulliBandit(Bandit):
     """One state, and one pull in each episode. An arm pays 1 with its probability, or else 0.
 
@@ -118,7 +118,7 @@ class BernoulliBandit(Bandit):
         means = _listed_means("probabilities", probabilities, 0, 1)
         super().__init__(means, arms, world_seed, shuffle_every, render_mode)
 
-    @fixed_view
+    @property
     def probabilities(self) -> NDArray[np.float64]:
         """Each arm's chance of paying in the current episode."""
         return self.means
@@ -144,8 +144,6 @@ class GaussianBandit(Bandit):
         shuffle_every: After this many pulls, every arm moves to another place.
     """
 
-    reward_noise: Any = fixed()
-
     def __init__(
         self,
         means: Sequence[float] | None = None,
@@ -156,7 +154,7 @@ class GaussianBandit(Bandit):
         world_seed: int | None = None,
         shuffle_every: int | None = None,
     ) -> None:
-        self.reward_noise = (
+        self.reward_noise: Any = (
             tuple(_listed_means("reward_noise", reward_noise, 0, np.inf) or ())
             if np.ndim(reward_noise)
             else checks.number("reward_noise", reward_noise, 0)

@@ -1,8 +1,10 @@
 """What all of this library's environments share: fixed arguments, actions and render modes."""
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from operator import attrgetter
+from typing import Any, NoReturn, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -14,49 +16,25 @@ from satisficing_rl.envs import rendering
 Class = TypeVar("Class", bound=type)
 
 
-class _Fixed:
-    # Values are kept apart, as touching `vars(env)` would slow every attribute that `step` reads.
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, env: Any, owner: type) -> Any:
-        try:
-            return self if env is None else env._fixed[self.name]
-        except KeyError:
-            raise AttributeError(self.name) from None
-
-    def __set__(self, env: Any, value: Any) -> None:
-        env._fixed = getattr(env, "_fixed", {})
-        kept = env._fixed.setdefault(self.name, value)
-        if kept is not value and not np.array_equal(kept, value):
-            _refuse(self.name, env, value)
-
-
-def fixed() -> Any:
-    """Declare an attribute that is set once, since a later value would have no effect."""
-    return _Fixed()
-
-
-def _fixed_view(read: Callable[[Any], Any]) -> property:
-    return property(read, partial(_refuse, read.__name__))
-
-
-if TYPE_CHECKING:
-    fixed_view = property
-else:
-    fixed_view = _fixed_view
-    """A read-only property whose error says how to change the world instead."""
-
-
 def refusing(names: Iterable[str]) -> Callable[[Class], Class]:
-    """Make a class of many copies refuse these attributes, which would reach none of them."""
+    """Make a class refuse to set these attributes, with an error that says what to do instead."""
 
     def decorate(cls: Class) -> Class:
         for name in names:
-            setattr(cls, name, property(fset=partial(_refuse, name)))
+            setattr(cls, name, getattr(cls, name, property()).setter(partial(_refuse, name)))
         return cls
 
     return decorate
+
+
+def _set_once(name: str) -> property:
+    def write(env: object, value: Any) -> None:
+        if not hasattr(env, name):
+            setattr(env, f"_fixed_{name}", value)
+        elif not np.array_equal(getattr(env, name), value):
+            _refuse(name, env, value)
+
+    return property(attrgetter(f"_fixed_{name}"), write)
 
 
 def _refuse(name: str, env: object, value: object) -> NoReturn:
@@ -112,6 +90,13 @@ class DrawnEnv(gym.Env[Any, Any]):
     """An environment whose `painter` draws its `state` as text, as an image or in a window."""
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
+
+    def __init_subclass__(cls) -> None:
+        """Our constructors keep each argument as an attribute. A later value would do nothing."""
+        super().__init_subclass__()
+        if cls.__module__.startswith("satisficing_rl."):
+            for name in inspect.signature(cls).parameters.keys() - {"render_mode", *dir(cls)}:
+                setattr(cls, name, _set_once(name))
 
     def __init__(self, render_mode: str | None) -> None:
         if render_mode is not None:

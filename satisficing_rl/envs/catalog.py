@@ -9,12 +9,11 @@ import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.envs.bandits import BernoulliBandit, GaussianBandit
-from satisficing_rl.envs.base import fixed, goal_rewards
+from satisficing_rl.envs.base import goal_rewards
 from satisficing_rl.envs.continuous import ContinuousSuboptimaWorld
 from satisficing_rl.envs.exploration import DeepSea, RandomMDP, RiverSwim
-from satisficing_rl.envs.grid import Grid
+from satisficing_rl.envs.grid import GridEnv
 from satisficing_rl.envs.maps import MAX_SIDE, Description, Map, map_of, read_rows, read_world_file
-from satisficing_rl.envs.table_env import GridEnv
 
 _EXAMPLE_MAP = """
     . . . # 5
@@ -40,10 +39,6 @@ class SuboptimaWorld(GridEnv):
         world_seed: If given, the rewards are dealt to the goals in an order drawn from it.
     """
 
-    size: int = fixed()
-    world_seed: int | None = fixed()
-    rewards: tuple[float, ...] = fixed()
-
     def __init__(
         self,
         size: int = 9,
@@ -64,7 +59,7 @@ class SuboptimaWorld(GridEnv):
         self.rewards = prizes = goal_rewards(rewards, world_seed)
         goals = dict(zip([row * size + column for row, column in cells], prizes, strict=True))
         layout = Map(np.zeros((size, size), np.bool_), goals, starts=[size * size // 2])
-        super().__init__(Grid(layout, slip=slip, reward_noise=reward_noise), render_mode)
+        super().__init__(layout, render_mode, slip=slip, reward_noise=reward_noise)
 
 
 class WindyGridworld(GridEnv):
@@ -85,8 +80,6 @@ class WindyGridworld(GridEnv):
         render_mode: "ansi", "rgb_array" or "human".
     """
 
-    goal_reward: float = fixed()
-
     def __init__(
         self,
         wind: Sequence[int] = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0),
@@ -101,8 +94,8 @@ class WindyGridworld(GridEnv):
     ) -> None:
         self.goal_reward = checks.number("goal_reward", goal_reward)
         layout = Map(np.zeros((7, 10), np.bool_), {37: self.goal_reward}, starts=[30], probe=36)
-        grid = Grid(layout, moves, wind, gusts, slip, step_cost, edge_cost, reward_noise)
-        super().__init__(grid, render_mode)
+        rules = moves, wind, gusts, slip, step_cost, edge_cost, reward_noise
+        super().__init__(layout, render_mode, *rules)
 
 
 class GridWorld(GridEnv):
@@ -123,9 +116,6 @@ class GridWorld(GridEnv):
         reward_noise: The standard deviation of Gaussian noise on a goal's reward.
         render_mode: "ansi", "rgb_array" or "human".
     """
-
-    desc: tuple[tuple[str, ...], ...] = fixed()
-    path: str | os.PathLike[str] | None = fixed()
 
     def __init__(
         self,
@@ -150,7 +140,7 @@ class GridWorld(GridEnv):
                 settings = read_world_file(path, options)
             settings |= {name: value for name, value in options.items() if value is not None}
             self.desc, self.path = read_rows(settings.pop("desc")), path
-            super().__init__(Grid(map_of(self.desc), **settings), render_mode)
+            super().__init__(map_of(self.desc), render_mode, **settings)
         except (TypeError, ValueError) as error:
             if path is None:
                 raise

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from satisficing_rl import checks
 from satisficing_rl.envs import rendering
-from satisficing_rl.envs.base import DrawnEnv, action_number, fixed, goal_rewards
+from satisficing_rl.envs.base import DrawnEnv, action_number, goal_rewards
 
 START = (0.5, 0.5)
 GOALS = ((0.25, 1), (0.75, 1), (0, 0.75), (1, 0.75), (0, 0.25), (1, 0.25), (0.25, 0), (0.75, 0))
@@ -40,12 +40,6 @@ class ContinuousSuboptimaWorld(DrawnEnv):
         render_mode: "ansi", "rgb_array" or "human".
         world_seed: If given, the rewards are dealt to the goals in an order drawn from it.
     """
-
-    rewards: tuple[float, ...] = fixed()
-    reward_noise: float = fixed()
-    step_size: float = fixed()
-    jitter: float = fixed()
-    world_seed: int | None = fixed()
 
     def __init__(
         self,

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.envs.base import fixed
 from satisficing_rl.envs.maps import MAX_SIDE, Map
 from satisficing_rl.envs.rendering import Painter
 from satisficing_rl.envs.table_env import TableEnv
@@ -24,8 +23,6 @@ class RiverSwim(TableEnv):
         size: The number of states. Give a longer river a longer `max_episode_steps` too.
         render_mode: "ansi", "rgb_array" or "human".
     """
-
-    size: int = fixed()
 
     def __init__(self, size: int = 6, render_mode: str | None = None) -> None:
         self.size = size = checks.whole_number("size", size, 2, MAX_SIDE)
@@ -57,11 +54,6 @@ class DeepSea(TableEnv):
         move_cost: What it costs to go right at every step of an episode.
         render_mode: "ansi", "rgb_array" or "human".
     """
-
-    size: int = fixed()
-    world_seed: int = fixed()
-    deterministic: bool = fixed()
-    move_cost: float = fixed()
 
     def __init__(
         self,
@@ -115,11 +107,6 @@ class RandomMDP(TableEnv):
         world_seed: The seed from which the world is drawn.
         render_mode: "ansi", "rgb_array" or "human".
     """
-
-    n_states: int = fixed()
-    n_actions: int = fixed()
-    branching: int = fixed()
-    world_seed: int = fixed()
 
     def __init__(
         self,

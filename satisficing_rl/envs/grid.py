@@ -1,7 +1,7 @@
-"""The rules of movement on a map, and the table that they give."""
+"""A world with a map: the rules of movement, and the table that they give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from satisficing_rl import checks
 from satisficing_rl.envs.base import listed
-from satisficing_rl.envs.maps import MAX_SIDE, Map
+from satisficing_rl.envs.maps import MAX_SIDE, Map, place_of
+from satisficing_rl.envs.rendering import Painter
+from satisficing_rl.envs.table_env import TableEnv
 from satisficing_rl.envs.world import World, check_size
 
 MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])
@@ -18,47 +20,41 @@ MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-
 _CLOCKWISE = {4: [0, 1, 2, 3], 8: [0, 4, 1, 5, 2, 6, 3, 7]}
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """A map and its rules. `GridWorld` describes each rule."""
+class GridEnv(TableEnv):
+    """An observation is `row * width + column`. `GridWorld` describes each rule."""
 
-    map: Map
-    moves: int = 4
-    wind: Sequence[int] | None = None
-    gusts: float = 0.0
-    slip: float = 0.0
-    step_cost: float = 0.0
-    edge_cost: float = 0.0
-    reward_noise: float = 0.0
-
-    def __post_init__(self) -> None:
-        if checks.whole_number("moves", self.moves) not in _CLOCKWISE:
-            raise ValueError(f"moves must be 4 or 8, not {self.moves}")
-        checked = {
-            "gusts": checks.number("gusts", self.gusts, 0, 1),
-            "slip": checks.number("slip", self.slip, 0, 1),
-            "step_cost": checks.number("step_cost", self.step_cost),
-            "edge_cost": checks.number("edge_cost", self.edge_cost),
-            "reward_noise": checks.number("reward_noise", self.reward_noise, 0),
-        }
-        if self.wind is not None:
-            winds = listed("wind", self.wind, self.map.walls.shape[1], "column")
-            strengths = [checks.whole_number("wind", each, -MAX_SIDE, MAX_SIDE) for each in winds]
-            object.__setattr__(self, "wind", tuple(strengths))
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
-        if self.gusts and not self.column_wind.any():
+    def __init__(
+        self,
+        map: Map,
+        render_mode: str | None = None,
+        moves: int = 4,
+        wind: Sequence[int] | None = None,
+        gusts: float = 0.0,
+        slip: float = 0.0,
+        step_cost: float = 0.0,
+        edge_cost: float = 0.0,
+        reward_noise: float = 0.0,
+    ) -> None:
+        if checks.whole_number("moves", moves) not in _CLOCKWISE:
+            raise ValueError(f"moves must be 4 or 8, not {moves}")
+        if wind is not None:
+            winds = listed("wind", wind, map.walls.shape[1], "column")
+            wind = tuple(checks.whole_number("wind", each, -MAX_SIDE, MAX_SIDE) for each in winds)
+        self.map, self.probe, self.moves, self.wind = map, map.probe, moves, wind
+        self.gusts = checks.number("gusts", gusts, 0, 1)
+        self.slip = checks.number("slip", slip, 0, 1)
+        self.step_cost = checks.number("step_cost", step_cost)
+        self.edge_cost = checks.number("edge_cost", edge_cost)
+        self.reward_noise = checks.number("reward_noise", reward_noise, 0)
+        if gusts and not any(wind or ()):
             raise ValueError("gusts vary the wind, but this world has no wind")
+        super().__init__(self._table(), render_mode)
 
-    def __deepcopy__(self, memo: dict[int, object]) -> "Grid":
-        return self
+    @cached_property
+    def painter(self) -> Painter:
+        return Painter(self.map, self.wind or ())
 
-    @property
-    def column_wind(self) -> NDArray[np.int64]:
-        """How many cells the wind pushes down in each column."""
-        return np.array(self.wind or [0] * self.map.walls.shape[1])
-
-    def table(self) -> World:
+    def _table(self) -> World:
         """Work out every outcome, and check that the best goal can be reached."""
         n_states = self.map.walls.size
         chances = list(product(_spread(self.slip), _spread(self.gusts)))
@@ -100,7 +96,7 @@ class Grid:
             return row.clip(0, height - 1) * width + column.clip(0, width - 1)
 
         row, column = np.divmod(np.arange(walls.size)[:, None], width)
-        push = self.column_wind[column]
+        push = np.array(self.wind or [0] * width)[column]
         push += gust * np.sign(push)
         free = ~walls.take(nearest_cell(row + steps[:, 0], column + steps[:, 1]))
         row, column = row + free * steps[:, 0], column + free * steps[:, 1]
@@ -130,7 +126,7 @@ class Grid:
                 if state not in reached:
                     reached.add(state)
                     unexplored.append(state)
-        place = self.map.place(max(prizes, key=prizes.__getitem__))
+        place = place_of(max(prizes, key=prizes.__getitem__), self.map.walls.shape[1])
         raise ValueError(f"The best goal {best:g} at {place} is unreachable from the start")
 
 

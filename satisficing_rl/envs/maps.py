@@ -146,8 +146,8 @@ class Map:
         goals = {state: f"{reward:g}" for state, reward in self.goals.items()}
         return goals | dict.fromkeys(self.holes, "H") | dict.fromkeys(self.starts, "S")
 
-    def place(self, state: int) -> str:
-        return _place(state, self.walls.shape[1])
+    def __deepcopy__(self, memo: dict[int, object]) -> "Map":
+        return self
 
 
 def map_of(rows: Rows) -> Map:
@@ -159,7 +159,7 @@ def map_of(rows: Rows) -> Map:
         if cell in _LAKE_REWARDS:
             goals[state] = _LAKE_REWARDS[cell]
         elif cell not in (".", "F", "#", "S", "P"):
-            goals[state] = checks.number(f"The goal at {_place(state, width)}", float(cell))
+            goals[state] = checks.number(f"The goal at {place_of(state, width)}", float(cell))
     starts = [state for state, cell in enumerate(cells) if cell == "S"]
     probes = [state for state, cell in enumerate(cells) if cell == "P"]
     holes = frozenset(state for state in goals if cells[state] == "H")
@@ -168,7 +168,7 @@ def map_of(rows: Rows) -> Map:
     if len(goals) == len(holes):
         raise ValueError("The map has no goal: write G, or a reward such as 5, in a cell")
     if len(probes) > 1:
-        raise ValueError(f"The map has a second probe, P, at {_place(probes[1], width)}")
+        raise ValueError(f"The map has a second probe, P, at {place_of(probes[1], width)}")
     walls = np.array([cell == "#" for cell in cells]).reshape(-1, width)
     return Map(walls, goals, starts, probes[0] if probes else None, holes)
 
@@ -188,5 +188,5 @@ def read_world_file(path: str | os.PathLike[str], options: Iterable[str]) -> dic
     return settings
 
 
-def _place(state: int, width: int) -> str:
+def place_of(state: int, width: int) -> str:
     return f"row {state // width + 1}, column {state % width + 1}"

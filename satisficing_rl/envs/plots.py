@@ -1,5 +1,6 @@
 """A policy, its values and its visits, drawn on the map."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -11,9 +12,8 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
-from satisficing_rl.envs.grid import MOVES
+from satisficing_rl.envs.grid import MOVES, GridEnv
 from satisficing_rl.envs.maps import Description, Map, map_of, read_rows
-from satisficing_rl.envs.table_env import GridEnv
 
 _MAX_LABELLED = 100
 # Light enough for arrows to show on it, and distinct from white floor and grey walls.
@@ -26,7 +26,7 @@ class _Board(NamedTuple):
     map: Map
     moves: NDArray[np.int64]
     labels: dict[int, str]
-    wind: NDArray[np.int64]
+    wind: Sequence[int] = ()
 
 
 def plot_policy(env: gym.Env[Any, Any], q: ArrayLike, ax: Axes | None = None) -> Axes:
@@ -92,8 +92,7 @@ def plot_visits(env: gym.Env[Any, Any], visits: ArrayLike, ax: Axes | None = Non
 def _board(env: gym.Env[Any, Any]) -> _Board:
     core = getattr(env, "unwrapped", None)
     if isinstance(core, GridEnv):
-        layout = core.grid.map
-        return _Board(layout, MOVES[: core.moves], layout.labels(), core.grid.column_wind)
+        return _Board(core.map, MOVES[: core.moves], core.map.labels(), core.wind or ())
     if isinstance(core, FrozenLakeEnv):
         return _lake(core.desc, MOVES[[3, 2, 1, 0]], hole="H")
     if isinstance(core, CliffWalkingEnv):
@@ -106,7 +105,7 @@ def _board(env: gym.Env[Any, Any]) -> _Board:
 def _lake(cells: Description, moves: NDArray[np.int64], hole: str) -> _Board:
     layout = map_of(read_rows(cells))
     labels = {state: hole if state in layout.holes else "G" for state in layout.goals}
-    return _Board(layout, moves, labels | dict.fromkeys(layout.starts, "S"), np.zeros(1, np.int64))
+    return _Board(layout, moves, labels | dict.fromkeys(layout.starts, "S"))
 
 
 def _by_state(name: str, values: ArrayLike, board: _Board) -> NDArray[np.float64]:
@@ -158,7 +157,7 @@ def _draw_map(board: _Board, ax: Axes | None) -> Axes:
     ax.set(xlabel="Column", ylabel="Row")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if board.wind.any() and width <= _MAX_LABELLED:
+    if any(board.wind) and width <= _MAX_LABELLED:
         winds = [f"{'↓' if w > 0 else '↑'}{abs(w)}" if w else "" for w in board.wind]
         top = ax.secondary_xaxis("top")
         top.set_xticks(range(width), winds)

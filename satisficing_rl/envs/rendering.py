@@ -1,4 +1,4 @@
-"""A map as text, as an image and in a window. Images need nothing but NumPy."""
+"""A map as text, as an image and in a window."""
 
 import math
 import sys
@@ -19,13 +19,6 @@ Point = tuple[float, float]
 _FLOOR, _WALL, _LINE, _INK = (250, 250, 247), (60, 64, 72), (215, 215, 210), (30, 30, 30)
 _GAIN, _LOSS, _WIND, _AGENT = (0, 158, 115), (213, 94, 0), (86, 180, 233), (0, 90, 170)
 _HOLE = (150, 156, 168)
-
-# Five rows of three pixels. Each row is one octal digit.
-_GLYPHS = {
-    "0": "75557", "1": "26227", "2": "71747", "3": "71717", "4": "55711", "5": "74717",
-    "6": "74757", "7": "71111", "8": "75757", "9": "75717", ".": "00002", "-": "00700",
-    "+": "02720", "e": "74747", "H": "55755", "P": "75744", "v": "22272", "^": "27222",
-}  # fmt: skip
 
 
 class Painter:
@@ -178,14 +171,12 @@ def _from_centre(side: int) -> NDArray[np.float64]:
 
 def _write(cell: Image, label: str) -> None:
     """Write a label in the middle of a cell, if it fits."""
+    from PIL import Image, ImageDraw  # Only here, so that making an environment stays quick.
+
     side = len(cell)
-    if label == "S":  # In so few pixels the letter looks like a 5, so the start is a ring.
+    if label == "S":  # In few pixels the letter looks like a 5, so the start is a ring.
         cell[abs(_from_centre(side) - 0.78) <= max(0.05, 1 / side)] = _AGENT
-        return
-    if not label or not (scale := min((side - 2) // (4 * len(label)), max(side // 12, 1))):
-        return
-    rows = np.array([list(map(int, _GLYPHS[letter])) for letter in label]).T
-    ink = (rows[..., None] & [4, 2, 1, 0]).reshape(5, -1)[:, :-1] > 0
-    ink = ink.repeat(scale, axis=0).repeat(scale, axis=1)
-    top, left = ((side + 1 - length) // 2 for length in ink.shape)
-    cell[top : top + ink.shape[0], left : left + ink.shape[1]][ink] = _INK
+    elif label and (size := min(side // 2, 1.6 * side // len(label))) >= 7:
+        pen = ImageDraw.Draw(picture := Image.fromarray(cell))
+        pen.text((side / 2, side / 2), label, _INK, anchor="mm", font_size=size)
+        cell[:] = picture

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from operator import index
 from typing import Any
@@ -13,8 +13,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.envs.base import DrawnEnv, action_number, bad_action, fixed, fixed_view
-from satisficing_rl.envs.grid import Grid
+from satisficing_rl.envs.base import DrawnEnv, action_number, bad_action, refusing
 from satisficing_rl.envs.maps import Map
 from satisficing_rl.envs.matrices import Transitions
 from satisficing_rl.envs.rendering import Painter
@@ -22,6 +21,7 @@ from satisficing_rl.envs.sampling import Lookup, ReadAhead, gaussian
 from satisficing_rl.envs.world import World
 
 
+@refusing(["world", "P", "initial_state_distrib"])
 class TableEnv(DrawnEnv):
     """Any `World` as a Gymnasium environment. An observation is the index of the state.
 
@@ -52,7 +52,7 @@ class TableEnv(DrawnEnv):
         self.action_space = gym.spaces.Discrete(world.n_actions)
         self.episode = 0
 
-    @fixed_view
+    @property
     def world(self) -> World:
         """The table of outcomes in the current episode."""
         return self._lookup.world
@@ -61,12 +61,12 @@ class TableEnv(DrawnEnv):
         """The table of outcomes in this episode. It depends on nothing that has been played."""
         return self.world
 
-    @fixed_view
+    @property
     def P(self) -> Transitions:
         """`P[state][action]` lists (probability, next state, mean reward, terminated)."""
         return self._lookup.transitions()
 
-    @fixed_view
+    @property
     def initial_state_distrib(self) -> NDArray[np.float64]:
         """The chance that an episode starts in each state."""
         return self.world.start
@@ -138,27 +138,3 @@ class TableEnv(DrawnEnv):
         side = math.isqrt(self.world.n_states - 1) + 1
         spare = np.arange(side * side).reshape(side, side) >= self.world.n_states
         return Painter(Map(spare, goals={}, starts=self._lookup.starts))
-
-
-class GridEnv(TableEnv):
-    """A world with a map. An observation is `row * width + column`."""
-
-    grid: Grid = fixed()
-    moves: int = fixed()
-    wind: Sequence[int] | None = fixed()
-    gusts: float = fixed()
-    slip: float = fixed()
-    step_cost: float = fixed()
-    edge_cost: float = fixed()
-    reward_noise: float = fixed()
-
-    def __init__(self, grid: Grid, render_mode: str | None = None) -> None:
-        super().__init__(grid.table(), render_mode)
-        self.grid, self.probe = grid, grid.map.probe
-        self.moves, self.wind, self.gusts, self.slip = grid.moves, grid.wind, grid.gusts, grid.slip
-        self.step_cost, self.edge_cost = grid.step_cost, grid.edge_cost
-        self.reward_noise = grid.reward_noise
-
-    @cached_property
-    def painter(self) -> Painter:
-        return Painter(self.grid.map, self.grid.wind or ())

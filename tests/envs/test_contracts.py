@@ -137,7 +137,7 @@ def test_the_wind_is_drawn():
 def test_a_setting_that_would_be_ignored_is_refused(name):
     env = gym.make(name).unwrapped
     arguments = set(inspect.signature(type(env)).parameters) - {"render_mode"}
-    views = {"world", "P", "initial_state_distrib", "grid", "means"} & set(dir(env))
+    views = {"world", "P", "initial_state_distrib", "map", "means"} & set(dir(env))
     for setting in arguments | views:
         assert hasattr(env, setting)
         with pytest.raises(AttributeError, match=f"{setting} is fixed"):

@@ -37,7 +37,7 @@ def load(tmp_path, text, **kwargs):
 )
 def test_a_file_as_people_type_it(tmp_path, text):
     env = load(tmp_path, text)
-    assert (env.grid.map.goals, env.grid.map.starts) == ({0: -1.5, 5: 10}, [4])
+    assert (env.map.goals, env.map.starts) == ({0: -1.5, 5: 10}, [4])
     same = gym.make("GridWorld-v0", desc=["-1.5 . #", ". S 10"], slip=0.5)
     assert env.world.same_as(same.unwrapped.world)
 
@@ -57,7 +57,7 @@ def test_a_file_as_people_type_it(tmp_path, text):
 def test_a_plain_map_as_people_have_it(tmp_path, text):
     (tmp_path / "maze.txt").write_bytes(text.encode())
     for given in ({"path": tmp_path / "maze.txt"}, {"desc": text.lstrip("\ufeff")}):
-        layout = gym.make("GridWorld-v0", **given).unwrapped.grid.map
+        layout = gym.make("GridWorld-v0", **given).unwrapped.map
         assert (layout.goals, layout.starts) == ({3: 2, 5: 1}, [0])
         assert layout.walls.tolist() == [[False, False, True], [False] * 3]
 
@@ -72,7 +72,7 @@ def test_a_plain_map_as_people_have_it(tmp_path, text):
     ],
 )
 def test_the_goals_of_an_unusual_map(desc, goals):
-    assert gym.make("GridWorld-v0", desc=desc).unwrapped.grid.map.goals == goals
+    assert gym.make("GridWorld-v0", desc=desc).unwrapped.map.goals == goals
 
 
 def test_every_solvable_lake_plays_like_frozen_lake():
@@ -149,4 +149,4 @@ def test_a_faulty_file_is_named_with_the_cause(tmp_path, text, message):
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.t*")), ids=lambda path: path.stem)
 def test_each_example_world_is_worth_playing(path):
     env = gym.make("GridWorld-v0", path=path)
-    assert 0 < srl.best_return(env) <= max(env.unwrapped.grid.map.goals.values())
+    assert 0 < srl.best_return(env) <= max(env.unwrapped.map.goals.values())

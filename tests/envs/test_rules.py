@@ -39,7 +39,7 @@ def test_suboptima_world_has_the_published_layout():
 
 
 def test_goals_of_a_larger_world_lie_a_quarter_from_the_corners():
-    goals = gym.make("SuboptimaWorld-v0", size=21, rewards=range(8)).unwrapped.grid.map.goals
+    goals = gym.make("SuboptimaWorld-v0", size=21, rewards=range(8)).unwrapped.map.goals
     cells = [(0, 5), (0, 15), (5, 0), (5, 20), (15, 0), (15, 20), (20, 5), (20, 15)]
     assert goals == {row * 21 + column: reward for reward, (row, column) in enumerate(cells)}
 
