@@ -169,9 +169,9 @@ def checked_masks(masks: Any, count: int, n_actions: int) -> np.ndarray:
         raise ValueError(f"A mask needs a 0 or 1 for each of {n_actions} actions, not {masks!r}")
     allowed = np.empty((count, n_actions), bool)
     allowed[:] = array
-    if (allowed != array).any():
+    if np.count_nonzero(allowed != array):
         raise ValueError(f"A mask must hold only 0 and 1, not {masks!r}")
-    if not allowed.any(axis=1).all():
+    if not (np.count_nonzero(allowed) if count == 1 else allowed.any(axis=1).all()):
         raise ValueError(
             "A mask must allow some action. If this is a game whose players wait for their turns, "
             "use its AEC form"

@@ -42,22 +42,17 @@ class Numbering:
         self.count: Any = math.inf if math.inf in self.sizes else math.prod(self.sizes)
         self.is_identity = isinstance(space, spaces.Discrete) and self.starts == [0]
 
-    def index(self, element: Any) -> int:
-        if (
-            self.is_identity
-            and type(element) in _WHOLE
-            and 0 <= (index := int(element)) < self.count
-        ):
-            return index
-        return self.known_index(element)
-
     def known_index(self, element: Any) -> int:
-        """The same, without giving a number to an element that has none."""
+        """An element's index, without giving a number to one that has none."""
+        if self.is_identity and type(element) in _WHOLE and 0 <= (at := int(element)) < self.count:
+            return at
         return self._number(self._digits(element))
+
+    index = known_index
 
     def indices(self, elements: Any) -> np.ndarray | None:
         """The index of each element, if this is a batch of them and not just one."""
-        rows = self._rows(elements)
+        rows = None if type(elements) in _WHOLE else self._rows(elements)
         if rows is None:
             return None
         if rows.dtype.kind in "iub" and rows.size and type(self) is Numbering:
@@ -85,7 +80,9 @@ class Numbering:
         An action of several parts may have a mask for each. Gymnasium gives those in the shape of
         the space, and Stable-Baselines3 end to end.
         """
-        is_parts = isinstance(masks, tuple | dict) and not isinstance(self.space, spaces.Discrete)
+        if isinstance(self.space, spaces.Discrete):
+            return checked_masks(masks, count, self.count)
+        is_parts = isinstance(masks, tuple | dict)
         parts = (part for _, part in leaves_of(self.space, masks))
         flat = joined(tuple(parts)) if is_parts else np.asarray(masks)
         if len(self.sizes) == 1 or flat.shape[-1:] != (sum(self.sizes),):
