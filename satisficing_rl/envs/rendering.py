@@ -179,4 +179,4 @@ def _write(cell: Image, label: str) -> None:
     elif label and (size := min(side // 2, 1.6 * side // len(label))) >= 7:
         pen = ImageDraw.Draw(picture := Image.fromarray(cell))
         pen.text((side / 2, side / 2), label, _INK, anchor="mm", font_size=size)
-        cell[:] = picture
+        cell[:] = np.asarray(picture)
