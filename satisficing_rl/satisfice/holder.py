@@ -41,6 +41,16 @@ class Aspirer(Declared):
     earlier_aspiration = Variable(0.0)  # As the latest meeting began.
     yields_ties = Variable(0.0, 0, 1)
 
+    @property
+    def _level(self) -> float:
+        """ℵ, or ∞ with none. A policy that is proven to meet it satisfies."""
+        return self._values["aspiration"].item()
+
+    @property
+    def _goal(self) -> float:
+        """The return that ends its search. Its own record, handed back by a group, does not."""
+        return math.inf if self.holds_record else self._level
+
 
 @kernel
 def tell(members: Structs, all_hear_all: bool) -> None:
