@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -14,7 +14,8 @@ from satisficing_rl import checks
 from satisficing_rl.analysis import settings
 from satisficing_rl.analysis.results import Results, settings_of
 from satisficing_rl.analysis.settings import Setting, WorldKey
-from satisficing_rl.analysis.summaries import Scoring
+from satisficing_rl.analysis.statistics import last_evaluation, over_members
+from satisficing_rl.analysis.summaries import EVALUATIONS, Scoring
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -31,6 +32,8 @@ class Source:
     def __init__(self, results: Results, name: str) -> None:
         self.name, self.swept, self.summary = name, results.swept(name), results.summary(name)
         self.kept = None if results[name].attrs["summaries_only"] else results[name]
+        if self.kept is not None and self.kept.sizes.get("evaluation"):
+            self.summary[EVALUATIONS] = last_evaluation(over_members(self.kept[EVALUATIONS]))
         self.settings = settings_of(results[name])
         self.steps: int | None = self.settings.get("steps")
         self.runs = int(results[name].attrs["runs"])
@@ -54,7 +57,9 @@ class Source:
             # Results name a function but do not hold it, and every lambda has the same name.
             if "<" in world[0].value and "final_best_return" not in self.summary:
                 best = np.fmax.reduce(self.summary["best_return"].to_numpy()[index]).item()
-                world += (Setting("best return", short(best)),) if np.isfinite(best) else ()
+                world += (
+                    (Setting("best return", settings.short(best)),) if np.isfinite(best) else ()
+                )
             self._worlds[positions] = point, world
         return self._worlds[positions]
 
@@ -79,7 +84,11 @@ class Entry:
         return self.label_without()
 
     def label_without(self, *dims: str) -> str:
-        swept = [f"{dim} = {short(value)}" for dim, value in self.place.items() if dim not in dims]
+        swept = [
+            f"{dim} = {settings.short(value)}"
+            for dim, value in self.place.items()
+            if dim not in dims
+        ]
         return ", ".join([self.condition, *swept])
 
     @cached_property
@@ -115,11 +124,6 @@ class Entry:
         return dict(zip(self.source.swept, self.index, strict=True))
 
 
-def short(value: Any) -> str:
-    """A swept value as a label."""
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
-
-
 def entries(
     results: Results,
     conditions: str | Sequence[str] | None = None,
@@ -150,9 +154,34 @@ def by_world(found: Iterable[Entry]) -> dict[WorldKey, list[Entry]]:
     return grouped(found, lambda each: each.world)
 
 
-def ranked(rivals: Iterable[Entry]) -> list[Entry]:
+class Rivals(NamedTuple):
+    """The entries of one world, with their labels there."""
+
+    title: str
+    labels: dict[Entry, str]
+
+
+def rivals(found: list[Entry]) -> list[Rivals]:
+    worlds = by_world(found)
+    titles = settings.titles(list(worlds))
+    return [Rivals(titles[world], _labels(each)) for world, each in worlds.items()]
+
+
+def _labels(found: list[Entry]) -> dict[Entry, str]:
+    """Labels without the swept dimensions that only say which world these are in."""
+    values = Counter(dim for dim, _ in {pair for each in found for pair in each.place.items()})
+    hidden = {
+        dim
+        for each in found
+        for dim, key in each.source.world_keys.items()
+        if values[dim] == 1 and ("env_kwargs" in key or not key.startswith(("members", "schedule")))
+    }
+    return {each: each.label_without(*hidden) for each in found}
+
+
+def ranked(found: Iterable[Entry]) -> list[Entry]:
     """The entries of one world, from the highest mean return down."""
-    return sorted(rivals, key=lambda each: np.nan_to_num(-each.mean_return, nan=np.inf))
+    return sorted(found, key=lambda each: np.nan_to_num(-each.mean_return, nan=np.inf))
 
 
 def best_entries(found: list[Entry], most: int) -> list[Entry]:
@@ -162,9 +191,9 @@ def best_entries(found: list[Entry], most: int) -> list[Entry]:
     turns, so no return is ever weighed against one from another world.
     """
     turn = {}
-    for rivals in by_world(found).values():
+    for alike in by_world(found).values():
         taken: Counter[str] = Counter()
-        for rank, each in enumerate(ranked(rivals)):
+        for rank, each in enumerate(ranked(alike)):
             turn[each] = taken[each.condition], rank
             taken[each.condition] += 1
     chosen = set(sorted(found, key=turn.__getitem__)[:most])

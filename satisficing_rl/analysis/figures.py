@@ -13,22 +13,15 @@ from numpy.typing import ArrayLike
 from satisficing_rl import checks
 from satisficing_rl.analysis import scores, settings, style
 from satisficing_rl.analysis.curves import Curve, curve_of, is_in_steps
-from satisficing_rl.analysis.entries import Entry, best_entries, by_world, entries, grouped, short
+from satisficing_rl.analysis.entries import Entry, best_entries, by_world, entries, grouped, rivals
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import Estimate
 
 MOST_LINES = 12
 VERTICES = 250
-TITLES = {
+TITLES = scores.TITLES | {
     "episode_return": "Return per episode",
     "episode_length": "Steps per episode",
-    "evaluation_return": "Greedy policy's return",
-    "mean_return": "Mean return",
-    "mean_length": "Mean steps per episode",
-    "final_return": "Final return",
-    "final_length": "Final steps per episode",
-    "regret": "Regret",
-    "satisficing_regret": "Satisficing regret",
 }
 
 Look = dict[str, Any]
@@ -120,41 +113,24 @@ def plot_scores(
     """
     found = entries(results, conditions, at)
     scores.check_score(score, found)
-    worlds = by_world(found)
-    labels: list[str] = []
-    estimates, headings = [], []
-    for world, title in settings.titles(list(worlds)).items():
-        rivals, hidden = worlds[world], world_dims(worlds[world])
+    worlds = rivals(found)
+    rows: list[tuple[str, Estimate]] = []
+    headings = []
+    for title, labels in worlds:
         if len(worlds) > 1:
-            headings.append(len(labels))
-            labels.append(title)
-            estimates.append(Estimate(math.nan, math.nan, math.nan))
-        for each in rivals:
-            estimates.append(scores.estimate(each, score))
-            label = each.label_without(*hidden) if headings else each.label
-            labels.append(label + " (unknown)" * math.isnan(estimates[-1].value))
-    ax = _axes(ax, height=min(0.9 + 0.4 * len(labels), 60))
-    plot_intervals(labels, estimates, ax)
+            headings.append(len(rows))
+            rows.append((title, scores.UNKNOWN))
+        for each, label in labels.items():
+            mean = scores.estimate(each.summary, score)
+            note = " (unknown)" * math.isnan(mean.value)
+            rows.append(((label if headings else each.label) + note, mean))
+    ax = _axes(ax, height=min(0.9 + 0.4 * len(rows), 60))
+    plot_intervals([label for label, _ in rows], [mean for _, mean in rows], ax)
     for row in headings:
         ax.get_yticklabels()[row].set_bbox({"color": "#e5e7eb", "pad": 1})
         ax.axhline(row, color=style.GREY, linewidth=0.8)
     ax.set_xlabel(TITLES[score])
     return ax
-
-
-def world_dims(rivals: list[Entry]) -> list[str]:
-    """The swept dimensions that only say which world these are in, so that labels can omit them."""
-    values = grouped(
-        {(dim, each.place[dim]) for each in rivals for dim in each.source.world_keys},
-        lambda pair: pair[0],
-    )
-    keys = {dim: key for each in rivals for dim, key in each.source.world_keys.items()}
-    of_the_group = ("members", "schedule")
-    return [
-        dim
-        for dim, key in keys.items()
-        if len(values[dim]) == 1 and ("env_kwargs" in key or not key.startswith(of_the_group))
-    ]
 
 
 def look_of(position: int, label: str) -> Look:
@@ -207,7 +183,7 @@ def draw_sweep(found: list[Entry], score: str, over: str, ax: Axes) -> None:
     for line, (leader, look) in enumerate(zip(shown, looks, strict=True)):
         points = leaders[leader][1]
         own = [each.place[over] for each in points if over in each.place]
-        estimates = np.array([scores.estimate(each, score) for each in points], float)
+        estimates = np.array([scores.estimate(each.summary, score) for each in points], float)
         matching = values_in.get(leader.world, [])
         if np.isnan(estimates[:, 0]).all():
             look["label"] += " (unknown)"
@@ -304,7 +280,7 @@ def _looks(shown: list[Entry], labels: list[str], of: int, ax: Axes) -> tuple[st
 def _sweep_axis(ax: Axes, values: list[Any]) -> dict[Any, float]:
     """Lay out the x axis, and return where each value lies on it."""
     if any(isinstance(value, str) for value in values):
-        labels = [style.literal(short(value), 24) for value in values]
+        labels = [style.literal(settings.short(value), 24) for value in values]
         slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
         slant = slant if sum(map(len, labels)) > 24 else {}
         ax.set_xticks(range(len(values)), labels, fontfamily=style.fonts(), **slant)

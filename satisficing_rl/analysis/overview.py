@@ -1,6 +1,6 @@
 """The figures of a report: the conditions together in each world, and then the details."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from satisficing_rl.analysis import curves, figures, settings, style
+from satisficing_rl.analysis import curves, figures, style
 from satisficing_rl.analysis.curves import REGRET, Curve, NoCurve
-from satisficing_rl.analysis.entries import Entry, best_entries, by_world, grouped
-from satisficing_rl.analysis.settings import WorldKey
+from satisficing_rl.analysis.entries import Entry, best_entries, by_world, grouped, rivals
 from satisficing_rl.analysis.summaries import EVALUATIONS
 from satisficing_rl.store.files import file_stem
 
@@ -34,51 +33,48 @@ class Picture(NamedTuple):
     caption: str
 
 
-def draw(found: list[Entry], folder: Path) -> tuple[dict[WorldKey, list[Picture]], list[Picture]]:
-    """Save and give each world's main figures, and the details."""
-    worlds = by_world(found)
-    titles = settings.titles(list(worlds))
-    drawn = dict(list(worlds.items())[:MOST_WORLDS])
-    suffixes = {world: f"-{n}" * (len(worlds) > 1) for n, world in enumerate(drawn, 1)}
-    prefixes = {world: f"{titles[world]}. " * (len(worlds) > 1) for world in drawn}
-    answers: dict[WorldKey, list[Picture]] = {world: [] for world in drawn}
-    details = list(_sweeps(found, folder, suffixes, prefixes))
+def draw(found: list[Entry], folder: Path) -> tuple[list[list[Picture]], list[Picture]]:
+    """Save and give the main figures of each world in turn, and the details."""
+    worlds = rivals(found)
+    answers: list[list[Picture]] = [[] for _ in worlds]
+    across = {dim for dim in _swept(found) if _crosses_worlds(found, dim)}
+    details = [_sweep(found, dim, folder, "") for dim in _swept(found) if dim in across]
     positions: dict[str, int] = {}  # A condition keeps its look from world to world.
 
-    for world, rivals in drawn.items():
-        shown, note = _chosen(rivals)
-        hidden = figures.world_dims(rivals)
+    for number, (title, labels) in enumerate(worlds[:MOST_WORLDS]):
+        suffix, prefix = (f"-{number + 1}", f"{title}. ") if len(worlds) > 1 else ("", "")
+        shown, note = _chosen([*labels])
+        more = [
+            _sweep([*labels], dim, folder, suffix) for dim in _swept(labels) if dim not in across
+        ]
         for first in range(0, len(shown), figures.MOST_LINES):
-            labels = {
-                each: each.label_without(*hidden) for each in shown[first:][: figures.MOST_LINES]
-            }
-            if len(positions.keys() | labels.values()) > figures.MOST_LINES:
+            lines = {each: labels[each] for each in shown[first:][: figures.MOST_LINES]}
+            if len(positions.keys() | lines.values()) > figures.MOST_LINES:
                 positions.clear()
             looks = {
                 each: figures.look_of(positions.setdefault(label, len(positions)), label)
-                for each, label in labels.items()
+                for each, label in lines.items()
             }
-            name = f"curves{suffixes[world]}" + f"-from-{first + 1}" * (first > 0)
-            answers[world].append(
+            name = f"curves{suffix}" + f"-from-{first + 1}" * (first > 0)
+            answers[number].append(
                 _curves(looks, [_RETURN, REGRET, EVALUATIONS], folder / name, note)
             )
-            if any((each.summary[f"{_LENGTH}_mean"] > 1).any() for each in labels):
-                stem, caption = _curves(looks, [_LENGTH], folder / f"steps-{name}", note)
-                details.append(Picture(stem, prefixes[world] + caption))
-        for number, each in enumerate(shown, 1):
-            stem = f"members{suffixes[world]}-{number}"
-            details += _members(each, folder / stem)
+            if any((each.summary[f"{_LENGTH}_mean"] > 1).any() for each in lines):
+                more.append(_curves(looks, [_LENGTH], folder / f"steps-{name}", note))
+        details += [Picture(stem, prefix + caption) for stem, caption in more]
+        for position, each in enumerate(shown, 1):
+            details += _members(each, folder / f"members{suffix}-{position}")
     return answers, details
 
 
-def _chosen(rivals: list[Entry]) -> tuple[list[Entry], str]:
+def _chosen(found: list[Entry]) -> tuple[list[Entry], str]:
     """Every condition is drawn, but a large sweep only at its best point."""
-    conditions = len({each.condition for each in rivals})
-    if len(rivals) <= max(_MOST_LINES, conditions):
-        return rivals, ""
-    shown = best_entries(rivals, conditions if conditions > 1 else _MOST_LINES)
+    conditions = len({each.condition for each in found})
+    if len(found) <= max(_MOST_LINES, conditions):
+        return found, ""
+    shown = best_entries(found, conditions if conditions > 1 else _MOST_LINES)
     return shown, (
-        f" Of the table's {len(rivals):,} rows, these are the {len(shown)} with the highest mean "
+        f" Of the table's {len(found):,} rows, these are the {len(shown)} with the highest mean "
         "return in their condition."
     )
 
@@ -106,7 +102,6 @@ def _curves(
             figures.draw_curves(lines, own, variable, in_steps[variable], ax, most=most)
             if variable in (_RETURN, EVALUATIONS):
                 _draw_best(list(found), in_steps[variable], ax)
-            style.legend(ax)
 
     caption = f"{', and '.join(_CAPTIONS[variable] for variable in panels).capitalize()}."
     if REGRET in variables and REGRET not in panels:
@@ -153,28 +148,25 @@ def _members(entry: Entry, stem: Path) -> Iterator[Picture]:
     looks = [figures.look_of(seat, f"Member {seat}") for seat in range(len(lines))]
     with style.figure(stem) as (ax,):
         figures.draw_curves(lines, looks, _RETURN, in_steps, ax, most=_POINTS)
-        style.legend(ax)
     yield Picture(stem.name, f"{entry.label}: each member's own return.")
 
 
-def _sweeps(
-    found: list[Entry], folder: Path, suffixes: dict[WorldKey, str], prefixes: dict[WorldKey, str]
-) -> Iterator[Picture]:
+def _swept(found: Iterable[Entry]) -> list[str]:
+    return list(dict.fromkeys(dim for each in found for dim in each.place))
+
+
+def _crosses_worlds(found: list[Entry], dim: str) -> bool:
     """A sweep of the world has one figure, and any other sweep has one in each world."""
-    for dim in dict.fromkeys(dim for each in found for dim in each.place):
-        swept = [each for each in found if dim in each.place]
-        lines = grouped(swept, lambda each, dim=dim: each.label_without(dim))  # type: ignore[misc]
-        worlds = by_world(swept)
-        across_worlds = any(len(by_world(points)) > 1 for points in lines.values())
-        parts = {(): set(worlds)} if across_worlds else {w: {w} for w in worlds if w in suffixes}
-        for world, included in parts.items():
-            rivals = [each for each in found if each.world in included]
-            sources = {each.source for each in rivals}
-            has_regret = all(source.summary[REGRET].notnull().all() for source in sources)
-            stem = f"sweep-{file_stem(dim)}{suffixes.get(world, '')}"
-            second = REGRET if has_regret else "mean_return"
-            with style.figure(folder / stem, panels=2) as axes:
-                for ax, score in zip(axes, ("final_return", second), strict=True):
-                    figures.draw_sweep(rivals, score, dim, ax)
-            caption = f"Final return and {figures.TITLES[second].lower()} against {dim}."
-            yield Picture(stem, prefixes.get(world, "") + caption)
+    lines = grouped(found, lambda each: each.label_without(dim))
+    return any(len(by_world(points)) > 1 for points in lines.values())
+
+
+def _sweep(found: list[Entry], dim: str, folder: Path, suffix: str) -> Picture:
+    worlds = {each.world for each in found if dim in each.place}
+    found = [each for each in found if each.world in worlds]
+    has_regret = all(it.summary[REGRET].notnull().all() for it in {each.source for each in found})
+    stem, second = f"sweep-{file_stem(dim)}{suffix}", REGRET if has_regret else "mean_return"
+    with style.figure(folder / stem, panels=2) as axes:
+        for ax, score in zip(axes, ("final_return", second), strict=True):
+            figures.draw_sweep(found, score, dim, ax)
+    return Picture(stem, f"Final return and {figures.TITLES[second].lower()} against {dim}.")

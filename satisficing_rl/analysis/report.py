@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from satisficing_rl.analysis import figures, overview, scores, settings, style
-from satisficing_rl.analysis.entries import Entry, best_entries, by_world, entries, ranked
+from satisficing_rl.analysis import overview, scores, style
+from satisficing_rl.analysis.entries import Entry, Rivals, best_entries, entries, ranked, rivals
 from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results, load_results
-from satisficing_rl.analysis.settings import WorldKey
 from satisficing_rl.analysis.statistics import Estimate
 from satisficing_rl.files import atomic_write
 
@@ -25,34 +24,15 @@ FIGURES = "figures"
 
 _MOST_WINS = 8
 _LONGEST_SETTING = 2000
-_HEADINGS = {
-    "mean_return": "Mean return",
-    "mean_return_iqm": "Mean return, IQM",
-    "final_return": "Final return",
-    "evaluation_return": "Greedy return",
-    "regret": "Regret",
-    "satisficing_regret": "Satisficing regret",
-    "solved": "Runs solved",
-    "episodes_to_solve": "Episodes to solve",
-    "steps_to_solve": "Steps to solve",
-    "final_length": "Final steps per episode",
-}
-
-
-class _Row(NamedTuple):
-    label: str
-    budget: str
-    scores: dict[str, Estimate]
 
 
 class _Section(NamedTuple):
-    """What the page says about one world. The rows run from the highest mean return down."""
+    """What the page says about one world. `labels` runs from the highest mean return down."""
 
     title: str
-    rows: list[_Row]
+    labels: dict[Entry, str]
     columns: list[str]
-    wins: list[tuple[str, list[Estimate]]]
-    pictures: list[Picture]
+    wins: dict[Entry, list[Estimate]]
 
 
 def write_report(directory: str | os.PathLike[str], *, threshold: float | None = None) -> Path:
@@ -86,21 +66,24 @@ def write_page(
     """A study's `opening` figures replace the usual ones. `parts` fill in the template."""
     found = entries(results)
     rows = scores.score_rows(found, threshold)
-    answers, details = overview.draw(found, folder / FIGURES) if opening is None else ({}, [])
-    sections = _sections(rows, answers)
+    answers, details = overview.draw(found, folder / FIGURES) if opening is None else ([], [])
+    sections = [_section(world, rows) for world in rivals(found)]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"cell": _cell, "setting": _setting, "png": partial(_png, folder)}
+    environment.filters |= {"budget": _budget, "cell": _cell, "setting": _setting}
+    environment.filters["png"] = partial(_png, folder)
     template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
         {"introduction": "", "claims": (), "cautions": ()} | parts,
         opening=list(opening or ()),
+        answers=answers,
         details=details,
         threshold=threshold,
         sections=sections,
         shown={column for section in sections for column in section.columns},
-        headings=_HEADINGS,
+        headings=scores.TITLES,
+        scores=rows,
         solved_within=scores.SOLVED_WITHIN,
         most_worlds=overview.MOST_WORLDS,
         narrow=style.NARROW_SUFFIX,
@@ -112,23 +95,12 @@ def write_page(
     return folder / "report.html"
 
 
-def _sections(
-    scored: dict[Entry, dict[str, Estimate]], pictures: dict[WorldKey, list[Picture]]
-) -> list[_Section]:
-    worlds, sections = by_world(scored), []
-    for world, title in settings.titles(list(worlds)).items():
-        rivals = ranked(worlds[world])
-        hidden = figures.world_dims(rivals)
-        rows = [_Row(each.label_without(*hidden), _budget(each), scored[each]) for each in rivals]
-        known = {
-            name for row in rows for name, cell in row.scores.items() if not math.isnan(cell.value)
-        }
-        best = best_entries(rivals, _MOST_WINS)
-        labels = [each.label_without(*hidden) for each in best]
-        wins = list(zip(labels, scores.win_rows(best, "mean_return"), strict=True))
-        columns = [name for name in _HEADINGS if name in known]
-        sections.append(_Section(title, rows, columns, wins, pictures.get(world, [])))
-    return sections
+def _section(world: Rivals, rows: dict[Entry, dict[str, Estimate]]) -> _Section:
+    labels = {each: world.labels[each] for each in ranked(world.labels)}
+    known = {name for each in labels for name, it in rows[each].items() if not math.isnan(it.value)}
+    best = best_entries([*labels], _MOST_WINS)
+    wins = dict(zip(best, scores.win_rows(best, "mean_return"), strict=True))
+    return _Section(world.title, labels, [name for name in scores.TITLES if name in known], wins)
 
 
 def _budget(entry: Entry) -> str:

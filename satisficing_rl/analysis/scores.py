@@ -16,6 +16,19 @@ from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import Estimate
 from satisficing_rl.analysis.summaries import EVALUATIONS, SCORES
 
+TITLES = {
+    "mean_return": "Mean return",
+    "mean_return_iqm": "Mean return, IQM",
+    "mean_length": "Mean steps per episode",
+    "final_return": "Final return",
+    "evaluation_return": "Greedy return",
+    "regret": "Regret",
+    "satisficing_regret": "Satisficing regret",
+    "solved": "Runs solved",
+    "episodes_to_solve": "Episodes to solve",
+    "steps_to_solve": "Steps to solve",
+    "final_length": "Final steps per episode",
+}
 OPTIONAL_SCORES = (EVALUATIONS, "satisficing_regret")
 """For experiments with `evaluate_every`, and with an `aspiration`."""
 SOLVED_WITHIN = 0.05
@@ -23,7 +36,7 @@ SOLVED_WITHIN = 0.05
 SOLVED_WINDOW = 10
 MAX_WIN_ROWS = 2000
 
-_UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
 def score_table(results: Results, *, threshold: float | None = None) -> pd.DataFrame:
@@ -41,7 +54,7 @@ def score_table(results: Results, *, threshold: float | None = None) -> pd.DataF
     found = entries(results)
     rows = list(score_rows(found, threshold).values())
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    cells = [{column: row.get(column, _UNKNOWN) for column in columns} for row in rows]
+    cells = [{column: row.get(column, UNKNOWN) for column in columns} for row in rows]
     return pd.DataFrame(cells, pd.Index([each.label for each in found], name="condition"))
 
 
@@ -103,12 +116,10 @@ def score_rows(found: list[Entry], threshold: float | None) -> dict[Entry, dict[
 
 
 def win_rows(chosen: list[Entry], score: str) -> list[list[Estimate]]:
-    by_run = {each: _by_run(each.summary, each.kept, score) for each in chosen}
-
     def chance(one: Entry, other: Entry) -> Estimate:
-        ours, theirs = by_run[one], by_run[other]
+        ours, theirs = one.summary.get(score), other.summary.get(score)
         if one is other or one.world != other.world or ours is None or theirs is None:
-            return _UNKNOWN
+            return UNKNOWN
         paired = one.summary.attrs["seed"] == other.summary.attrs["seed"]
         return statistics.probability_of_beating(
             ours, theirs, paired=paired and ours.size == theirs.size
@@ -117,43 +128,25 @@ def win_rows(chosen: list[Entry], score: str) -> list[list[Estimate]]:
     return [[chance(one, other) for other in chosen] for one in chosen]
 
 
-def estimate(entry: Entry, score: str) -> Estimate:
-    """A score's mean over runs, or NaN if the entry does not have it."""
-    return _mean(entry.summary, entry.kept, score)
+def estimate(summary: xr.Dataset, score: str) -> Estimate:
+    """A score's mean over runs, or NaN if the summary does not have it."""
+    if score in summary:
+        return statistics.estimate_mean(summary[score])
+    if not _has(summary, score):
+        return UNKNOWN
+    mean, std = (statistics.last_evaluation(summary[f"{score}_{it}"]) for it in ("mean", "std"))
+    return statistics.mean_band(mean.to_numpy()[()], std.to_numpy()[()], summary.attrs["runs"])
 
 
 def check_score(score: str, found: list[Entry]) -> None:
     checks.one_of("score", score, (*SCORES, *OPTIONAL_SCORES))
-    if score in OPTIONAL_SCORES and not any(_has(each.source, score) for each in found):
+    if score in OPTIONAL_SCORES and not any(_has(each.source.summary, score) for each in found):
         key = "evaluate_every" if score == EVALUATIONS else "aspiration"
         raise ValueError(f"These results have no {score}. It needs {key} in the experiment")
 
 
-def _has(source: Source, score: str) -> bool:
-    return score in source.summary or f"{score}_mean" in source.summary
-
-
-def _by_run(summary: xr.Dataset, kept: xr.Dataset | None, score: str) -> xr.DataArray | None:
-    if score != EVALUATIONS:
-        return summary.get(score)
-    if kept is None or not kept.sizes.get("evaluation"):
-        return None
-    evaluations = statistics.over_members(kept[score])
-    return evaluations.isel(evaluation=_last_known(evaluations), drop=True)
-
-
-def _mean(summary: xr.Dataset, kept: xr.Dataset | None, score: str) -> Estimate:
-    if (by_run := _by_run(summary, kept, score)) is not None:
-        return statistics.estimate_mean(by_run)
-    if score != EVALUATIONS or not summary.sizes.get("evaluation"):
-        return _UNKNOWN
-    last = summary.isel(evaluation=_last_known(summary[f"{score}_mean"]), drop=True)
-    mean, std = last[f"{score}_mean"].to_numpy(), last[f"{score}_std"].to_numpy()
-    return statistics.mean_band(mean[()], std[()], summary.attrs["runs"])
-
-
-def _last_known(evaluations: xr.DataArray) -> xr.DataArray:
-    return np.maximum(evaluations.count("evaluation"), 1) - 1  # type: ignore[return-value]
+def _has(summary: xr.Dataset, score: str) -> bool:
+    return score in summary or (score == EVALUATIONS and bool(summary.sizes.get("evaluation")))
 
 
 def _columns(
@@ -163,8 +156,8 @@ def _columns(
     yield "mean_return", statistics.estimate_mean(summary["mean_return"])
     yield "mean_return_iqm", statistics.estimate_iqm(summary["mean_return"])
     for score in ("final_return", "final_length", "regret", *OPTIONAL_SCORES):
-        if score in summary or (score == EVALUATIONS and summary.sizes.get("evaluation")):
-            yield score, _mean(summary, source.kept, score)
+        if _has(summary, score):
+            yield score, estimate(summary, score)
 
     bar = _solved_from(source, threshold)
     is_solved, known = _ends_solved(summary, bar), bar.notnull().all("run").to_numpy()

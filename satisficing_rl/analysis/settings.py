@@ -104,6 +104,11 @@ def titles(worlds: list[WorldKey]) -> dict[WorldKey, str]:
     return found
 
 
+def short(value: Any) -> str:
+    """A swept value as a label."""
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
 def _environment(env: Any, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """Its name and arguments. A `partial` is stored as [function, *args, keywords]."""
     if not (isinstance(env, list) and isinstance(env[-1], dict)):

@@ -193,6 +193,11 @@ def over_members(values: xr.DataArray) -> xr.DataArray:
     return values.mean(members) if members else values
 
 
+def last_evaluation(values: xr.DataArray) -> xr.DataArray:
+    """Runs, and the points of a sweep, may differ in their number of evaluations."""
+    return values.isel(evaluation=values.count("evaluation").clip(1) - 1, drop=True)
+
+
 def _surplus(values: Any, threshold: Any) -> Any:
     return values - threshold + _ROUNDING * abs(values)
 

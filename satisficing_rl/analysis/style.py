@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -16,7 +16,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
-from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from satisficing_rl.files import atomic_write
@@ -28,6 +27,9 @@ GREY = "#6b7280"
 WIDE, NARROW = 7.0, 3.5
 """The widths in inches of a journal's page and of its column. Each figure is saved at both."""
 NARROW_SUFFIX = "-narrow"
+
+Handles = dict[str, Any]
+"""The lines in a legend, by label."""
 
 _GAPPED = (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (9, 2), (3, 1, 1, 1, 1, 1), (2, 2.5), (7, 1, 2.5, 1)
 _DASHES = ("-", *((0, pattern) for pattern in _GAPPED))  # One more than there are colours.
@@ -61,6 +63,7 @@ _LEGEND: dict[str, Any] = {
     "fontsize": 8.5,
     "title_fontsize": 8.5,
     "frameon": False,
+    "alignment": "left",
     "handlelength": 3,
     "columnspacing": 1.4,
     "borderaxespad": 0.2,
@@ -81,7 +84,7 @@ def figure(
     """Yield a row of panels to draw on, then save them as PNG and PDF.
 
     `stem` is 7 inches wide, in the proportions of `size`, and `stem`-narrow has the panels in a
-    column of 3.5 inches. The panels' legends become one, underneath.
+    column of 3.5 inches. One legend for all the panels stands underneath.
     """
     height = max(WIDE * size[1] / size[0], 2.5) if size else 3.3 if panels == 1 else 2.7
     with style.context(["default", _LOOK]):
@@ -89,12 +92,15 @@ def figure(
         axes = list(drawing.subplots(1, panels, squeeze=False)[0])
         yield axes
         stem.parent.mkdir(parents=True, exist_ok=True)
-        key = _shared_legend(axes)
-        _save(drawing, str(stem), (WIDE, height), key, WIDE / panels)
+        title = ""
+        for box in filter(None, map(Axes.get_legend, axes)):
+            title = box.get_title().get_text()
+            box.remove()
+        _save(drawing, str(stem), (WIDE, height), title, WIDE / panels)
         column = drawing.add_gridspec(panels, 1)
         for row, ax in enumerate(axes):
             ax.set_subplotspec(column[row])
-        _save(drawing, f"{stem}{NARROW_SUFFIX}", (NARROW, 0.4 + 2.1 * panels), key, NARROW)
+        _save(drawing, f"{stem}{NARROW_SUFFIX}", (NARROW, 0.4 + 2.1 * panels), title, NARROW)
 
 
 def line_style(position: int) -> dict[str, Any]:
@@ -110,21 +116,19 @@ def marker(position: int) -> str:
     return _MARKERS[position % len(_MARKERS)]
 
 
-def legend(ax: Axes, title: str | None = None) -> None:
+def legend(ax: Axes, title: str = "") -> None:
     """Label the lines where no data can be: beside wide axes, and under narrow ones."""
-    handles, labels = ax.get_legend_handles_labels()
-    if not labels:
-        return
-    drawing, title = ax.figure, title and literal(title)
+    handles = {label: line for line, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+    drawing, title = ax.figure, literal(title)
     is_first, is_beside = ax.get_legend() is None, ax.bbox.width > 5.5 * drawing.dpi
     if is_beside:
-        box = _legend(ax, handles, labels, title, loc="upper left", bbox_to_anchor=(1, 1))
+        box = _legend(ax, handles, title, loc="upper left", bbox_to_anchor=(1, 1))
     else:
         under_ticks = ax.xaxis.get_tightbbox() or ax.bbox
         drop = max((ax.bbox.y0 - under_ticks.y0) / drawing.dpi, 0.4) + 0.05
         below = ax.transAxes + ScaledTranslation(0, -drop, drawing.dpi_scale_trans)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        box = _fitted_legend(ax, handles, labels, title, ax.bbox.width, **place)
+        box = _fitted_legend(ax, handles, title, ax.bbox.width, **place)
     if is_first and drawing.get_layout_engine() is None:
         # Nothing else will make room, and the legend would fall off the figure.
         extent, (left, bottom, width, height) = box.get_window_extent(), ax.get_position().bounds
@@ -168,41 +172,17 @@ def japanese_font() -> str:
     return str(package.locate_file("matplotlib_fontja/fonts/ipaexg.ttf"))
 
 
-class _Key(NamedTuple):
-    handles: list[Any]
-    labels: list[str]
-    title: str
-
-
-def _shared_legend(axes: list[Axes]) -> _Key | None:
-    """Take the panels' legends away to make one, unless a look or a label means two things."""
-    boxes = [box for ax in axes if (box := ax.get_legend())]
-    found: dict[str, Any] = {}
-    looks = set()
-    for box in boxes:
-        for text, handle in zip(box.get_texts(), box.legend_handles, strict=True):
-            found.setdefault(text.get_text(), handle)
-            if isinstance(handle, Line2D):
-                look = handle.get_color(), handle.get_linestyle(), handle.get_marker()
-                looks.add((text.get_text(), str(look)))
-    is_ambiguous = len(looks) > len(found) or len({look for _, look in looks}) < len(found)
-    if not boxes or (len(boxes) > 1 and is_ambiguous):
-        return None
-    for box in boxes:
-        box.remove()
-    return _Key(list(found.values()), list(found), boxes[-1].get_title().get_text())
-
-
 def _save(
-    drawing: Figure, stem: str, size: tuple[float, float], key: _Key | None, panel_width: float
+    drawing: Figure, stem: str, size: tuple[float, float], title: str, panel_width: float
 ) -> None:
-    """`size` is that of the panels. Legends add to the height."""
-    boxes = [box for ax in drawing.axes if (box := ax.get_legend())]
-    if key:
+    """`size` is that of the panels. The legend adds to the height."""
+    lines = [zip(*ax.get_legend_handles_labels(), strict=True) for ax in drawing.axes]
+    drawing.legends.clear()
+    if handles := {label: handle for panel in lines for handle, label in panel}:
         room = 0.97 * size[0] * drawing.dpi
-        boxes = [_fitted_legend(drawing, *key, room, loc="outside lower center")]
-    heights = [box.get_window_extent().height / drawing.dpi for box in boxes] or [0]
-    drawing.set_size_inches(size[0], size[1] + (sum if size[0] == NARROW else max)(heights))
+        _fitted_legend(drawing, handles, title, room, loc="outside lower center")
+    extra = sum(box.get_window_extent().height for box in drawing.legends) / drawing.dpi
+    drawing.set_size_inches(size[0], size[1] + extra)
     for ax in drawing.axes:
         across = panel_width - 0.7
         ax.set_title(_folded(ax.get_title("left"), 11.5 * across))
@@ -215,8 +195,6 @@ def _save(
     for kind, notes in (("png", {}), ("pdf", {"CreationDate": None})):
         with atomic_write(f"{stem}.{kind}") as temporary:
             drawing.savefig(temporary, format=kind, metadata=notes)
-    if key:
-        boxes[0].remove()
     drawing.set_layout_engine("constrained")
 
 
@@ -224,24 +202,18 @@ def _folded(text: str, letters: float) -> str:
     return textwrap.fill(text, max(int(letters), 10), break_long_words=False)
 
 
-def _fitted_legend(
-    owner: Any, handles: list[Any], labels: list[str], title: str | None, room: float, **place: Any
-) -> Legend:
+def _fitted_legend(owner: Any, handles: Handles, title: str, room: float, **place: Any) -> Legend:
     """A legend with as many columns as fit in so many pixels."""
-    box = _legend(owner, handles, labels, title, **place)
+    box = _legend(owner, handles, title, **place)
     column = max(text.get_window_extent().width for text in box.get_texts())
     column += 5.2 * _LEGEND["fontsize"] / 72 * box.figure.dpi  # The handle and the gaps.
-    rows = math.ceil(len(labels) / max(room // column, 1))
+    rows = math.ceil(len(handles) / max(room // column, 1))
     box.remove()
-    return _legend(
-        owner, handles, labels, title, **{"ncols": math.ceil(len(labels) / rows)} | place
-    )
+    return _legend(owner, handles, title, ncols=math.ceil(len(handles) / rows), **place)
 
 
-def _legend(
-    owner: Any, handles: list[Any], labels: list[str], title: str | None, **options: Any
-) -> Legend:
-    box = owner.legend(handles, labels, title=title or None, alignment="left", **_LEGEND | options)
+def _legend(owner: Any, handles: Handles, title: str, **place: Any) -> Legend:
+    box = owner.legend(handles.values(), handles, title=title or None, **_LEGEND, **place)
     box.get_title().set_color(GREY)
     for text in (box.get_title(), *box.get_texts()):
         text.set_fontfamily(fonts())

@@ -27,9 +27,7 @@ from satisficing_rl.experiments.variables import GUESSED_EPISODE_STEPS
 from satisficing_rl.store.folder import Store
 
 _MOST_POINTS_SHOWN = 12
-_SCORES = ("mean_return", "final_return", "regret", "satisficing_regret")
-_HEADINGS = {name: name.replace("_", " ").capitalize() for name in _SCORES}
-_HEADINGS[EVALUATIONS] = "Last evaluation"
+_SCORES = ("mean_return", "final_return", "regret", "satisficing_regret", EVALUATIONS)
 
 
 def print_plan(file: Path, out: Path, workers: int | None, ignore_edits: bool) -> None:
@@ -94,7 +92,7 @@ def print_names(kind: str | None) -> None:
 
 def _mean_scores(entry: Entry) -> dict[str, str]:
     """Those that are known, by heading."""
-    means = {heading: scores.estimate(entry, name).value for name, heading in _HEADINGS.items()}
+    means = {scores.TITLES[name]: scores.estimate(entry.summary, name).value for name in _SCORES}
     return {heading: f"{mean:.5g}" for heading, mean in means.items() if not np.isnan(mean)}
 
 

@@ -136,13 +136,11 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
         for ax, (aspiration, title) in zip(axes, titles.items(), strict=True):
             _plot_regret(ax, {name: on_fixed_arms(results, name, aspiration) for name in DRAWN})
             ax.set(title=f"{title}: {aspiration}", xticks=[0, PULLS // 2, PULLS])
-        style.legend(axes[-1])
     yield Picture("bandit", f"Mean regret on arms that pay with probabilities {ARMS}.")
 
     with style.figure(folder / "bandit-changing") as (ax,):
         _plot_regret(ax, {name: on_changing_arms(results, name) for name in DRAWN})
         ax.set_title(f"Arms shuffled every {SHUFFLE_EVERY:,} pulls")
-        style.legend(ax)
     yield Picture("bandit-changing", "Mean regret, each agent with its best forgetting factor.")
 
 

@@ -137,7 +137,6 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
             ax.plot(record["episode"] + 1, record, label=f"Member {member}", linewidth=1.4, **look)
         episode_axis(ax)
         ax.set(ylabel="Recent mean return, $E_G$", title=f"One group: run {run}")
-        style.legend(ax)
     why = ", the first in which a member content with 7 moves on to 8" if moved_on.any() else ""
     yield Picture("social-satisficing-4", f"Figure 4. Run {run} of seed 0{why}.")
 

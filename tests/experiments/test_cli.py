@@ -112,7 +112,7 @@ def test_budgets_evaluations_and_changing_worlds(capsys):
     main(["run", "trial.toml", "--dry-run"])
     assert "10 runs × 500 steps" in capsys.readouterr().out
     main(["run", "trial.toml"])
-    assert "Last evaluation" in " ".join(capsys.readouterr().out.split())
+    assert "Greedy return" in " ".join(capsys.readouterr().out.split())
 
     results = srl.load_results("results/trial")["[/bold]"]
     for table, variable in [("episodes", "episode_return"), ("evaluations", "evaluation_return")]:
