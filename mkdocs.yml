@@ -65,15 +65,16 @@ nav:
       - studies/networks.md
       - studies/continuous-goals.md
       - studies/bandit.md
+  - Results:
+      - results/bandit-figures.md
+      - benchmarks.md
   - Reference:
       - reference/experiment-files.md
       - reference/results.md
       - reference/saved-agents.md
       - reference/limits.md
       - api.md
-      - benchmarks.md
       - architecture.md
   - Appendices:
-      - appendix/bandit-figures.md
       - appendix/satisficer-rule.md
       - appendix/satisficer-tuning.md

@@ -51,7 +51,7 @@ AGENTS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 FOUR, TWENTY = [0.2, 0.4, 0.6, 0.8], [arm / 20 for arm in range(20)]
 
-# docs/appendix/bandit-figures.md gives the source of each figure.
+# docs/results/bandit-figures.md gives the source of each figure.
 CHECKS = [
     (
         Setting("twenty-gaussian", TWENTY, 10_000, 1000, gaussian=True, target=0.8),
