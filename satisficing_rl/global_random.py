@@ -5,14 +5,13 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from satisficing_rl.engine import compiler
+
 _in_use = threading.RLock()
-# Numba has no public way to read or restore the state of its generators.
-_numba = import_module("numba._helperlib")
 
 
 def state() -> tuple[Any, ...]:
@@ -39,8 +38,8 @@ def set_aside(replacement: tuple[Any, ...] | None = None) -> Iterator[None]:
 def seeded(seed: int) -> Iterator[None]:
     """Seed the generators, and afterwards put them back."""
     with set_aside():
-        for offset, generator in enumerate(_numbas_generators()):
-            _numba.rnd_seed(generator, (2 * seed + offset) % 2**32)
+        for offset, generator in enumerate(compiler.GENERATORS):
+            compiler.seed(generator(), (2 * seed + offset) % 2**32)
         random.seed(seed)
         np.random.seed(divmod(seed, 2**32))
         if torch := _torchs_generator():
@@ -56,11 +55,7 @@ def position() -> Any:
 
 def compiled_position() -> list[Any]:
     """A value that changes whenever compiled code on this thread uses `random` or `np.random`."""
-    return list(map(_numba.rnd_get_state, _numbas_generators()))
-
-
-def _numbas_generators() -> tuple[int, int]:
-    return _numba.rnd_get_py_state_ptr(), _numba.rnd_get_np_state_ptr()
+    return [compiler.get_state(generator()) for generator in compiler.GENERATORS]
 
 
 def _torchs_generator() -> Any:
@@ -70,7 +65,7 @@ def _torchs_generator() -> Any:
 def _restore(python: Any, numpy: Any, compiled: list[Any], pytorch: Any) -> None:
     random.setstate(python)
     np.random.set_state(numpy)
-    for generator, position in zip(_numbas_generators(), compiled, strict=True):
-        _numba.rnd_set_state(generator, position)
+    for generator, position in zip(compiler.GENERATORS, compiled, strict=True):
+        compiler.set_state(generator(), position)
     if pytorch is not None:
         _torchs_generator().set_state(pytorch)

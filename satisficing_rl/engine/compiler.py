@@ -1,44 +1,63 @@
-"""The one compile policy: how rules become machine code, and when that code is reused."""
+"""How rules become machine code. It is the only module that uses Numba's private parts."""
 
 import hashlib
 import multiprocessing
+import pickle
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeAlias, TypeVar
 from uuid import uuid4
 
 import numba
-from llvmlite.binding import get_host_cpu_name
-from numba.core import event
+from llvmlite import binding as llvm
+from numba.core import cgutils as cgutils
+from numba.core import typed_passes, untyped_passes
+from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+from numba.core.targetconfig import ConfigStack
 from numba.extending import register_jitable
 
-from satisficing_rl.engine.cache import CodeCache, InlinedOnly
+from satisficing_rl.engine.cache import CodeCache
 
 Struct: TypeAlias = Any
 """One element of a structured array, whose fields compiled code reads as attributes."""
 Structs: TypeAlias = Any
 """A structured array."""
 
+_helperlib = import_module("numba._helperlib")
+GENERATORS = _helperlib.rnd_get_py_state_ptr, _helperlib.rnd_get_np_state_ptr
+"""Each gives this thread's generator for compiled code: that of `random`, and of `np.random`."""
+get_state, set_state, seed = _helperlib.rnd_get_state, _helperlib.rnd_set_state, _helperlib.rnd_seed
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _MARK = "_kernel_registration"
+_OURS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+"""The library's own code allocates nothing, so it skips reference counting."""
 
 
 def kernel(function: Function) -> Function:
     """Let compiled code call `function`, inlined. From Python it is still the plain function.
 
-    The library's kernels allocate nothing, so they skip reference counting. Users' kernels may
-    allocate, and have their indices checked.
+    Users' kernels may use all of Numba and allocate, and have their indices checked.
     """
-    users = not _is_ours(function)
-    options = {"forceinline": True, "error_model": "numpy", "_nrt": users, "boundscheck": users}
-    if users:
-        vars(function)[_MARK] = _Registration(function)
-    else:
-        options["pipeline_class"] = InlinedOnly
+    if _is_ours(function):
+        return register_jitable(**_OURS, forceinline=True, pipeline_class=_Part)(function)
+    vars(function)[_MARK] = _Registration(function)
+    options = {"forceinline": True, "error_model": "numpy", "_nrt": True, "boundscheck": True}
     return register_jitable(**options)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """A long kernel that is called. The time to compile grows faster than a function's length."""
+    return register_jitable(**_OURS, forceinline=False, pipeline_class=_Part)(function)
 
 
 def is_users_kernel(value: Any) -> bool:
@@ -58,14 +77,23 @@ def entry_point(
     calls = list(filter(None, calls))
     cacheable = all(map(_is_ours, calls))
     identity = [f"{call.__module__}.{call.__qualname__}" for call in calls], layout
-    digest = hashlib.sha256(repr((identity, get_host_cpu_name())).encode()).hexdigest()
+    digest = hashlib.sha256(repr((identity, llvm.get_host_cpu_name())).encode()).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:20] if cacheable else uuid4().hex}"
-    options: dict[str, Any] = {"nogil": nogil, "error_model": "numpy", "_nrt": False}
-    compiled: Any = numba.njit(**options)(function)
+    compiled: Any = numba.njit(**_OURS, nogil=nogil, pipeline_class=_Whole)(function)
     if cacheable:
         with suppress(RuntimeError):  # Numba found no folder that it can write to.
-            compiled._cache = CodeCache(function)
+            packer, stored = CompileResultCacheImpl(function), _Cache(function)
+            stored.packer, stored.folder = packer, Path(packer.locator.get_cache_path())
+            compiled._cache = stored
     return compiled
+
+
+def direct_call(compiled: Any, *like: Any) -> Callable[..., Any]:
+    """An entry point for arguments of exactly these types, which it then never checks.
+
+    Numba takes longer to work out the type of an array of structs than a learning step takes.
+    """
+    return compiled.compile(tuple(map(numba.typeof, like)))
 
 
 class _Registration:
@@ -86,30 +114,132 @@ def _registered(function: Callable[..., Any]) -> _Registration:
     return vars(kernel(function))[_MARK]
 
 
-class _Notice(event.Listener):
-    """Numba reports each real compilation, and nothing that it loads from the cache."""
+def _is_ours(function: Callable[..., Any]) -> bool:
+    return str(function.__module__).startswith("satisficing_rl.")
 
-    def on_start(self, started: Any) -> None:
-        if _is_ours(started.data["dispatcher"].py_func):
-            _explain_the_wait()
 
-    def on_end(self, ended: Any) -> None:
-        pass
+class _Cache(CodeCache, NullCache):
+    packer: Any
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # Numba's own cache would also import its whole compiler.
+        code = self.read(signature, context.codegen().magic_tuple())
+        return code and self.packer.rebuild(context, pickle.loads(code))
+
+    def save_overload(self, signature: Any, done: Any) -> None:
+        if self.packer.check_cachable(done):
+            self.write(signature, done.codegen.magic_tuple(), dumps(self.packer.reduce(done)))
+
+
+@cache
+class _Typing:
+    """Numba's typing context, but it works out each call's type once, not on every pass."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._known: dict[Any, Any] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if (key := (function, *arguments, *dict(keywords).items())) not in self._known:
+            self._known[key] = self._context.resolve_function_type(function, arguments, keywords)
+        return self._known[key]
+
+
+class _Pipeline(Compiler):
+    """Only the passes that our code needs: it has no inner functions, and no references to free."""
+
+    passes = (
+        untyped_passes.TranslateByteCode,
+        untyped_passes.FixupArgs,
+        untyped_passes.IRProcessing,
+        untyped_passes.DeadBranchPrune,
+        untyped_passes.GenericRewrites,
+        untyped_passes.ReconstructSSA,
+        typed_passes.NopythonTypeInference,
+        typed_passes.PreLowerStripPhis,
+        typed_passes.InlineOverloads,
+        typed_passes.NativeLowering,
+        typed_passes.NoPythonBackend,
+    )
+
+    def _run_into(self, library: type[JITCodeLibrary]) -> Any:
+        state = self.state
+        state.typingctx = _Typing(state.typingctx)
+        state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        with ConfigStack().enter(state.flags.copy()):
+            for each in self.passes:
+                step = each()
+                step.analysis = {each: None}  # One pass looks itself up here.
+                step.run_pass(state)
+        return state.cr
+
+
+class _Whole(_Pipeline):
+    """For an entry point. Its kernels are compiled while it is."""
+
+    def _compile_core(self) -> Any:
+        _explain_the_wait()
+        return self._run_into(_Library)
+
+
+class _Part(_Pipeline):
+    """For a kernel, which Python never calls, and which so needs no machine code of its own."""
+
+    def _compile_core(self) -> Any:
+        self.state.flags.no_compile = True
+        result = self._run_into(_Unlinked)
+        # Callers find the code by its entry point, which has to be some unique built-in function.
+        token = object().__sizeof__
+        self.state.targetctx.insert_user_function(token, result.fndesc, [result.library])
+        return result._replace(entry_point=token)
+
+
+class _Library(JITCodeLibrary):
+    """A function in LLVM's form. It is optimised just once, together with all that it calls."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout, passes = self._codegen._data_layout, llvm.ModulePassManager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, self._optimiser())
+
+    def _optimize_final_module(self) -> None:
+        optimiser = self._optimiser()
+        optimiser.getModulePassManager().run(self._final_module, optimiser)
+
+    def _optimiser(self) -> Any:
+        options = llvm.PipelineTuningOptions(speed_level=2)
+        options.loop_interleaving = options.slp_vectorization = False
+        return llvm.PassBuilder(_untuned_machine(self._codegen._tm_features), options)
+
+
+class _Unlinked(_Library):
+    """A kernel's own code. Numba would copy all its callees into it, and so at every level."""
+
+    def finalize(self) -> None:
+        below = [it for each in self._linking_libraries for it in getattr(each, "parts", [each])]
+        # The linker takes only what is already called for, so each must follow all its callers.
+        self.parts, self._finalized = [self, *reversed(dict.fromkeys(reversed(below)))], True
+
+    def _get_module_for_linking(self) -> Any:
+        own, *below = map(JITCodeLibrary._get_module_for_linking, self.parts)
+        whole = own.clone()
+        for module in below:
+            whole.link_in(module, preserve=True)
+        return whole
+
+
+@cache
+def _untuned_machine(features: str) -> Any:
+    """Tuned for AMD's Zen, LLVM unrolls every loop, which doubles the code for no gain."""
+    return llvm.Target.from_default_triple().create_target_machine(features=features)
 
 
 @cache
 def _explain_the_wait() -> None:
     if sys.stderr is not None and sys.stderr.isatty() and not multiprocessing.parent_process():
         print("Compiling to machine code. This takes a few seconds.", file=sys.stderr, flush=True)
-
-
-def _is_ours(function: Callable[..., Any]) -> bool:
-    return str(function.__module__).startswith("satisficing_rl.")
-
-
-event.register("numba:compile", _Notice())
-
-
-def subroutine(function: Function) -> Function:
-    """A kernel that is linked once and called. Each inlined copy would take seconds to compile."""
-    return register_jitable(error_model="numpy", _nrt=False, pipeline_class=InlinedOnly)(function)

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from satisficing_rl.engine.compiler import Struct, kernel
+from satisficing_rl.engine.compiler import Struct, cgutils, kernel
 from satisficing_rl.engine.streams import below
 from satisficing_rl.engine.vectors import Vector, intrinsic
 

@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from satisficing_rl.engine.compiler import entry_point
+from satisficing_rl.engine.compiler import cgutils, direct_call, entry_point
 from satisficing_rl.engine.masks import MASK_FIELDS
 from satisficing_rl.engine.vectors import intrinsic
 
@@ -49,14 +47,6 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
             builder.call(call, [builder.gep(start, [word(offset)]), word(1), word(3), word(1)])
 
     return types.void(array, types.int64), emit
-
-
-def direct_call(compiled: Any, *like: Any) -> Callable[..., Any]:
-    """A compiled function for arguments of exactly these types, which it then never checks.
-
-    Numba takes longer to work out the type of an array of structs than a learning step takes.
-    """
-    return compiled.compile(tuple(map(numba.typeof, like)))
 
 
 class Mirror:

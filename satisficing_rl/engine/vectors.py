@@ -9,12 +9,10 @@ import operator
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
-from numba.core.errors import TypingError
+from numba import TypingError, extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from satisficing_rl.engine.compiler import kernel
+from satisficing_rl.engine.compiler import cgutils, kernel
 from satisficing_rl.engine.streams import Stream, below, uniform
 
 Vector: TypeAlias = Any

@@ -5,9 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from satisficing_rl.engine.compiler import Structs, entry_point
+from satisficing_rl.engine.compiler import Structs, direct_call, entry_point
 from satisficing_rl.engine.masks import checked_action
-from satisficing_rl.engine.memory import direct_call
 from satisficing_rl.engine.rules import (
     Rule,
     Step,

@@ -13,11 +13,11 @@ import numba
 import numpy as np
 
 from satisficing_rl.engine import loop, worlds
-from satisficing_rl.engine.compiler import Structs
+from satisficing_rl.engine.compiler import Structs, direct_call
 from satisficing_rl.engine.fields import copy_fields, struct_dtype
 from satisficing_rl.engine.greedy import greedy_returns
 from satisficing_rl.engine.masks import MASK_FIELDS, MASKS
-from satisficing_rl.engine.memory import Mirror, direct_call
+from satisficing_rl.engine.memory import Mirror
 from satisficing_rl.engine.rules import CLOCK, STEP, nothing_to_share
 from satisficing_rl.envs.reader import Backstop, step_limit, table_of
 from satisficing_rl.envs.world import World

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from satisficing_rl.engine import loop
-from satisficing_rl.engine.compiler import Structs
+from satisficing_rl.engine.compiler import Structs, direct_call
 from satisficing_rl.engine.fields import struct_dtype
-from satisficing_rl.engine.memory import Mirror, direct_call
+from satisficing_rl.engine.memory import Mirror
 from satisficing_rl.engine.rules import nothing_to_share
 from satisficing_rl.exchanges.base import Exchange
 from satisficing_rl.members.member import Member

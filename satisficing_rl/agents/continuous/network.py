@@ -14,13 +14,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import register_jitable
 
 from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.settings import BATCH
-from satisficing_rl.engine.compiler import entry_point, kernel
+from satisficing_rl.engine.compiler import cgutils, entry_point, kernel
 from satisficing_rl.engine.vectors import intrinsic
 
 LANES = 64
