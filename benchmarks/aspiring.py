@@ -72,6 +72,9 @@ TASKS = {
     "cartpole": (partial(gym.make, "CartPole-v1"), 475),
     "acrobot": (partial(gym.make, "Acrobot-v1"), -100),
     "pendulum": (partial(gym.make, "Pendulum-v1"), -200),
+    # These two played no part in the design.
+    "eight-goals": (partial(gym.make, "ContinuousSuboptimaWorld-v0"), 7.5),
+    "mountain-car": (partial(gym.make, "MountainCar-v0"), -160),
 }
 
 
@@ -81,8 +84,8 @@ def ppo(make, seed):
     return PPO("MlpPolicy", copies, 0.001, n_steps=256, batch_size=256, seed=seed, device="cpu")
 
 
-def dqn(make, seed):
-    settings = {"batch_size": 64, "target_update_interval": 250, "train_freq": 1, "gamma": 0.9}
+def dqn(make, seed, gamma=0.9):
+    settings = {"batch_size": 64, "target_update_interval": 250, "train_freq": 1, "gamma": gamma}
     return DQN("MlpPolicy", sb3.make_vec_env(make, 8), 0.001, seed=seed, device="cpu", **settings)
 
 
@@ -94,6 +97,7 @@ def sac(make, seed, **settings):
 LEARNERS = {
     "ppo": ppo,
     "dqn": dqn,
+    "far-sighted-dqn": partial(dqn, gamma=0.99),
     "sac": sac,
     "quick-sac": partial(sac, learning_rate=0.001),
     "q-learning": lambda make, seed: srl.QLearning(make(), seed=seed),
@@ -161,17 +165,18 @@ def stopping(runs=100, checks=20, aspiration=200):
         print(f"{name} stopped in {stops} runs of {runs}")
 
 
-def overhead(task, learner, steps):
+def overhead(task, learner, steps, aspiration):
     """Processor time for each step, as a ratio to that of the model's own `learn`."""
     make, threshold = TASKS[task]
     srl.Aspiring(LEARNERS[learner](make, 0), threshold, patience=5).learn(steps=3000)  # Compiles.
-    model, agent = LEARNERS[learner](make, 0), srl.Aspiring(LEARNERS[learner](make, 0), threshold)
+    model = LEARNERS[learner](make, 0)
+    agent = srl.Aspiring(LEARNERS[learner](make, 0), aspiration or threshold)
     seconds, done = np.zeros(2), np.zeros(2)
-    for _ in range(4):  # In turns, so that both meet the same load.
+    for _ in range(turns := steps // 4096):  # In turns, so that both meet the same load.
         began = time.process_time()
-        done[0] = model.learn(steps // 4, reset_num_timesteps=False).num_timesteps
+        done[0] = model.learn(steps // turns, reset_num_timesteps=False).num_timesteps
         between = time.process_time()
-        done[1] += agent.learn(steps=steps // 4).lengths.sum()
+        done[1] += agent.learn(steps=steps // turns).lengths.sum()
         seconds += between - began, time.process_time() - between
     alone, wrapped = 1e6 * seconds / done
     print(f"{wrapped:.0f} µs a step against {alone:.0f}: {wrapped / alone:.2f} times")
@@ -192,7 +197,7 @@ if __name__ == "__main__":
     if options.task == "stopping":
         stopping()
     elif options.overhead:
-        overhead(options.task, options.learner, options.steps)
+        overhead(options.task, options.learner, options.steps, options.aspiration)
     else:
         for seed in range(options.first, options.first + options.seeds):
             run = together if options.group > 1 else alone

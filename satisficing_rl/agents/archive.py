@@ -5,13 +5,15 @@ import os
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from satisficing_rl.files import atomic_write
+from satisficing_rl.members.member import Member
 
 FORMAT, VERSION = "satisficing-rl", 3
 
@@ -114,35 +116,37 @@ def restore(target: np.ndarray, saved: Mapping[str, Any], owner: Any = None) -> 
         target[name] = values
 
 
-class Part:
-    """An object whose whole state is the numbers, arrays and other parts that `saved` names."""
+def state_of(owner: Any, names: Sequence[str] = ()) -> dict[str, np.ndarray]:
+    """The named attributes, or else the public ones: numbers, arrays, agents and other objects."""
+    arrays: dict[str, np.ndarray] = {}
+    for name in names or _public(owner):
+        value, key = getattr(owner, name), name.lstrip("_")
+        if isinstance(value, Member):
+            arrays |= nested(key, value.agent._arrays())
+        else:
+            is_object = hasattr(value, "__dict__")
+            arrays |= nested(key, state_of(value)) if is_object else {key: np.asarray(value)}
+    return arrays
 
-    saved: ClassVar[tuple[str, ...]]
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        arrays: dict[str, np.ndarray] = {}
-        for name in self.saved:
-            value = getattr(self, name)
-            if isinstance(value, Part):
-                arrays |= nested(name, value.arrays())
-            else:
-                arrays[name] = np.asarray(value)
-        return arrays
-
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._take(arrays, self.saved)
-
-    def _take(self, arrays: Mapping[str, np.ndarray], names: tuple[str, ...]) -> None:
-        """Take back what `arrays` gave. Every array must have the shape that it has now."""
-        for name in names:
-            value = getattr(self, name)
-            if isinstance(value, Part):
-                value.restore(parts(arrays)[name])
-                continue
-            saved, wanted = arrays[name], np.asarray(value)
-            if (saved.shape, saved.dtype.newbyteorder("=")) != (wanted.shape, wanted.dtype):
-                raise ValueError(f"its {name} is not {wanted.dtype} of shape {wanted.shape}")
+def fill(owner: Any, arrays: Mapping[str, Any], names: Sequence[str] = ()) -> None:
+    """Give a new object what `state_of` gave. Only an array with no rows may change its shape."""
+    for name in names or _public(owner):
+        value, key = getattr(owner, name), name.lstrip("_")
+        if isinstance(value, Member):
+            (value := value.frozen()).agent._restore(parts(arrays)[key])
+        elif hasattr(value, "__dict__"):
+            fill(value := copy(value), parts(arrays)[key])
+        else:
+            saved, new = arrays[key], np.asarray(value)
+            shape = new.shape if new.size else (len(saved), *new.shape[1:])
+            if (saved.shape, saved.dtype.newbyteorder("=")) != (shape, new.dtype):
+                raise ValueError(f"its {key} is not {new.dtype} of shape {shape}")
             if np.isnan(saved).any():
-                raise ValueError(f"its {name} holds NaN")
-            is_array = isinstance(value, np.ndarray)
-            setattr(self, name, saved.astype(wanted.dtype, order="C") if is_array else saved.item())
+                raise ValueError(f"its {key} holds NaN")
+            value = saved.astype(new.dtype, order="C") if new.ndim else saved.item()
+        setattr(owner, name, value)
+
+
+def _public(owner: Any) -> list[str]:
+    return [name for name in vars(owner) if not name.startswith("_")]

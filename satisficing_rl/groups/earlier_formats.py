@@ -21,6 +21,10 @@ _RENAMED = {
     "stages": "timed_steps",
     "training/explorer/whim": "training/explorer/dither",
     "training/explorer/whim_steps": "training/explorer/repeats",
+    "agenda/trials_since_retest": "shortlist/trials_since_retest",
+    "agenda/episode_steps": "episode/steps",
+    **{f"agenda/{it}": f"training/{it}" for it in ("steps", "search_steps", "episodes")},
+    **{f"agenda/{it}": f"episode/{it}" for it in ("purpose", "chosen", "allowed", "strayed")},
 }
 
 
@@ -78,10 +82,14 @@ def _continuous_from_version_2(agent: ContinuousSatisficer, arrays: dict[str, An
     values["aspiration_is_heard"] = 1.0 * (aspiration != arrays["agenda/first_aspiration"])
     values["holds_record"] = values["aspiration_is_heard"] * arrays["agenda/holds_record"]
     arrays["training/measured_at"] = np.array(0)  # So its visits are counted on today's grids.
+    for old, place in (("best", "best"), ("challenger", "rival")):
+        policy = archive.parts(archive.parts(arrays)["agenda"])[old]
+        arrays |= archive.nested(f"shortlist/{place}/policy", policy)
+        arrays[f"shortlist/{place}/returns"] = policy["latest"][: policy["count"]]
     for name, new in agent._arrays().items():
         saved = arrays.setdefault(name, new)
         if name.endswith(("weights", "state")):  # They were flat.
-            arrays[name] = saved.reshape(*saved.shape[:-1], -1, agent.hidden_units)
+            arrays[name] = saved.reshape(new.shape)
 
 
 def _from_version_1(agent: BaseAgent, values: dict[str, Any], table: dict[str, Any]) -> None:

@@ -108,6 +108,11 @@ class Turns:
     def _start(self, names: Iterable[Any]) -> None:
         """Nobody is playing. If those who were done start again, the others sat the episode out."""
         roster = self._roster
+        if alone := [each.agent for each in roster.members if each.steps_itself]:
+            raise TypeError(
+                f"{type(alone[0]).__name__} steps its own environment, so its group cannot be "
+                "driven with act and observe. Call the group's learn"
+            )
         if not roster.finished.isdisjoint(names):
             roster.meet()
         if roster.exchange.one_body:

@@ -204,7 +204,7 @@ class Member:
 
     steps_itself = False
     """Whether it can only play whole episodes, and not `act` and `observe`."""
-    steps_per_update = 1
+    steps_per_update = n_copies = 1
 
     def __init__(self, agent: Any, learner: Learner) -> None:
         self.agent, self.learner = agent, learner
@@ -252,6 +252,10 @@ class Member:
         compiled_accounts(self.values.dtype)(self.values, reward, True)
         if record not in (e_g, -np.inf):  # Its rule keeps a record of its own.
             self.values["record"] = record
+
+    def play_in_all_copies(self, policy: "Member", limit: int, watchers: Any) -> list[float]:
+        """Let a greedy policy end an episode in each of `n_copies`. Gives those that it began."""
+        raise NotImplementedError
 
     def take_backlog(self) -> list[tuple[float, int]]:
         """The episodes that it has played in other copies of its environment, and not yet given."""

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from satisficing_rl.engine.compiler import entry_point
+from satisficing_rl.envs.episodes import Transition, Watcher
 from satisficing_rl.members.observations import Observations, units_of
 
 CELL_WIDTHS = np.geomspace(0.3, 1.2, 8)
@@ -19,6 +20,9 @@ GRID_DIMENSIONS = 3
 COUNTERS = 2**16
 MEASURED_NUMBERS = 2**19
 """`Novelty` takes its units from the first observations that hold this many numbers in all."""
+LARGEST_BONUS = 10
+BONUS_MEMORY = 2000
+"""About how many steps the usual novelty is a mean of."""
 
 Array = np.ndarray
 
@@ -67,9 +71,9 @@ class Novelty:
         self._since: list[Array] = []
         self._count = 0
 
-    def visit(self, observations: Any) -> Array:
-        """Count a batch of observations, and give the novelty of each."""
-        rows = self._observations.rows(observations, is_batch=True)
+    def visit(self, observations: Any, is_batch: bool = True) -> Array:
+        """Count a batch of observations, or just one, and give the novelty of each."""
+        rows = self._observations.rows(observations, is_batch)
         if self._measured.size < MEASURED_NUMBERS:
             self._since.append(rows)
             self._count += len(rows)
@@ -88,3 +92,43 @@ class Novelty:
     def _scores(self, rows: Array) -> Array:
         scores = (rows - self._centre) / self._spread
         return np.minimum(np.maximum(scores, -1e9), 1e9).astype(np.float32)
+
+
+class Bonus:
+    """Pays r + w min(novelty / usual novelty − 1, 10), where w is the shortfall for each step.
+
+    An ending with a return that is `ruled_out` costs 10 w and earns nothing, or a learner that
+    discounts would always go back to the lesser goal. While nothing is, the rewards are left alone.
+    """
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        self.weight, self.ruled_out = 0.0, -math.inf
+        self._novelty, self._usual, self._count = Novelty(space), 1.0, 0
+
+    @property
+    def is_paid(self) -> bool:
+        return self.ruled_out > -math.inf
+
+    def pay(self, observations: Any, rewards: Any, final_returns: Any) -> Any:
+        """The rewards for a step, or a batch. One that ends no episode has a final return of ∞."""
+        if not self.is_paid:
+            return rewards
+        novelty = self._novelty.visit(observations, isinstance(rewards, np.ndarray))
+        self._count = min(self._count, BONUS_MEMORY) + len(novelty)
+        self._usual += (novelty.sum() - len(novelty) * self._usual) / self._count
+        paid = rewards + self.weight * np.minimum(novelty / self._usual - 1, LARGEST_BONUS)
+        fined = np.minimum(rewards, 0) - self.weight * LARGEST_BONUS
+        return np.where(final_returns <= self.ruled_out, fined, paid)
+
+    def paying(self, observe: Watcher) -> Watcher:
+        """Shows a learner's `observe` one episode, with those rewards."""
+        total = 0.0
+
+        def show(transition: Transition, mask: Any) -> None:
+            nonlocal total
+            seen, action, reward, after, terminated, truncated = transition
+            total += reward
+            paid = self.pay(after, reward, total if terminated else math.inf)
+            observe((seen, action, paid.item(), after, terminated, truncated), mask)
+
+        return show

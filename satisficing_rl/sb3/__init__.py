@@ -3,18 +3,11 @@
 from importlib import import_module
 from typing import Any
 
-from satisficing_rl.sb3.algorithms import AGENTS, Algorithm, require_extra
+from satisficing_rl.sb3.algorithms import AGENTS, require_extra
 from satisficing_rl.sb3.tuned import tuned_settings
 
 _MODULES = {"SB3Member": "member", "StopWhenSatisfied": "stopping", "make_vec_env": "vec_env"}
-__all__ = [
-    "AGENTS",
-    "Algorithm",
-    "SB3Member",
-    "StopWhenSatisfied",
-    "make_vec_env",
-    "tuned_settings",
-]
+__all__ = ["AGENTS", "SB3Member", "StopWhenSatisfied", "make_vec_env", "tuned_settings"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Box
 
 from satisficing_rl import checks, global_random
 from satisficing_rl.sb3.tuned import TOTAL_TIMESTEPS
@@ -52,9 +53,11 @@ class Algorithm:
         for name, value in given.items():
             _check(name, value, signature.parameters[name].default)
         from stable_baselines3.common.logger import Logger
-        from stable_baselines3.common.utils import LinearSchedule, set_random_seed
+        from stable_baselines3.common.monitor import Monitor
+        from stable_baselines3.common.utils import LinearSchedule
+        from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-        from satisficing_rl.sb3.member import RecodedMember, Recoding, pinned
+        from satisficing_rl.sb3.member import Recoded, SB3Member, pinned
 
         settings = deepcopy(_OUR_DEFAULTS | given)  # SB3 writes into policy_kwargs.
         total_timesteps, kind = settings.pop("total_timesteps"), self._kind
@@ -63,23 +66,22 @@ class Algorithm:
         for name in _SCHEDULES:
             if isinstance(settings.get(name), dict):
                 settings[name] = LinearSchedule(**settings[name], end_fraction=1.0)
-        recoding = Recoding(env, settings["policy"])
-        played = recoding.wrap(env)
+        played: Any = Recoded(env, settings["policy"])
         if settings.pop("normalize"):
-            played = _normalized(played, arguments.arguments["gamma"])
+            is_box, gamma = isinstance(played.observation_space, Box), arguments.arguments["gamma"]
+            copies = DummyVecEnv([partial(Monitor, played)])
+            played = VecNormalize(copies, norm_obs=is_box, gamma=gamma)
         # The global generators are put back afterwards, so unseeded models would all be alike.
-        weights_seed = np.random.randint(2**31 - 1) if settings.get("seed") is None else None
+        seed = np.random.randint(2**31 - 1) if settings.get("seed") is None else 0
         # With one thread, sums are the same on any number of cores, and workers do not compete.
-        with global_random.set_aside(), pinned(1):
-            if weights_seed is not None:
-                set_random_seed(weights_seed)
+        with global_random.seeded(seed), pinned(1):
             try:
                 model = kind(env=played, **settings)
             except (AssertionError, NotImplementedError, RuntimeError, TypeError) as error:
                 message = f"Stable-Baselines3 cannot make this {kind.__name__}: {error}"
                 raise ValueError(message) from error
         model.set_logger(Logger(None, []))  # The default one leaves a temporary folder behind.
-        return RecodedMember(model, total_timesteps, env, recoding)
+        return SB3Member(model, total_timesteps, threads=1)
 
 
 AGENTS = {
@@ -88,15 +90,6 @@ AGENTS = {
     "sb3-a2c": Algorithm("A2C", "advantage actor-critic"),
     "sb3-sac": Algorithm("SAC", "soft actor-critic, for continuous actions"),
 }
-
-
-def _normalized(env: gym.Env[Any, Any], gamma: float) -> Any:
-    """Rewards, and observations if they are a `Box`, rescaled by their running statistics."""
-    from stable_baselines3.common.monitor import Monitor
-    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
-
-    continuous = isinstance(env.observation_space, gym.spaces.Box)
-    return VecNormalize(DummyVecEnv([lambda: Monitor(env)]), norm_obs=continuous, gamma=gamma)
 
 
 def _check(name: str, value: Any, default: Any) -> None:

@@ -2,21 +2,19 @@
 
 import time
 import warnings
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy, deepcopy
-from typing import Any, NoReturn
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.env_util import is_wrapped
+from stable_baselines3.common.env_util import is_wrapped, unwrap_wrapper
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.utils import check_for_correct_spaces
-from torch.distributions import Distribution
 
 from satisficing_rl import checks, global_random
 from satisficing_rl.engine.fields import Variable
@@ -28,40 +26,33 @@ from satisficing_rl.sb3.tuned import TOTAL_TIMESTEPS
 from satisficing_rl.sb3.vec_env import rewrapped, separate
 
 
-class Recoding:
+class Recoded(gym.ObservationWrapper[Any, Any, Any]):
     """SB3 takes no tuples and counts from 0. Flattening gives the one-hot code that it uses."""
 
     def __init__(self, env: gym.Env[Any, Any], policy: Any) -> None:
-        seen, actions = self._seen, self._actions = env.observation_space, env.action_space
-        plain = isinstance(seen, spaces.Box) or (
-            isinstance(seen, spaces.Discrete) and not seen.start
-        )
-        self._flattens = policy == "MlpPolicy" and not plain
-        self._from_zero: spaces.Space[Any] | None = None
+        super().__init__(env)
+        seen, actions = env.observation_space, env.action_space
+        is_index = isinstance(seen, spaces.Discrete) and not seen.start
+        if policy == "MlpPolicy" and not (is_index or isinstance(seen, spaces.Box)):
+            self.observation_space = spaces.flatten_space(seen)
         if isinstance(actions, spaces.Discrete) and actions.start:
-            self._from_zero = spaces.Discrete(actions.n)
-        if isinstance(actions, spaces.MultiDiscrete) and (
-            actions.start.any() or actions.nvec.ndim > 1
-        ):
-            self._from_zero = spaces.MultiDiscrete(actions.nvec.ravel())
+            self.action_space = spaces.Discrete(actions.n)
+        elif isinstance(actions, spaces.MultiDiscrete):
+            self.action_space = spaces.MultiDiscrete(actions.nvec.ravel())
 
-    def observation(self, observation: Any) -> Any:
+    def observation(self, seen: Any) -> Any:
         """The environment's observation, as the model takes it."""
-        return spaces.flatten(self._seen, observation) if self._flattens else observation
+        return spaces.flatten(self.env.observation_space, seen) if self._observation_space else seen
 
     def action(self, action: Any) -> Any:
         """The model's action, as the environment takes it."""
-        if self._from_zero is None:
+        if self._action_space is None:
             return action
-        space: Any = self._actions
+        space: Any = self.env.action_space
         return (np.reshape(action, space.shape) + space.start).astype(space.dtype)
 
-    def wrap(self, env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
-        if self._flattens:
-            env = gym.wrappers.FlattenObservation(env)
-        if self._from_zero is not None:
-            env = gym.wrappers.TransformAction(env, self.action, self._from_zero)
-        return env
+    def step(self, action: Any) -> Any:
+        return super().step(self.action(action))
 
 
 class SB3Member(PlainAgent):
@@ -81,7 +72,6 @@ class SB3Member(PlainAgent):
     """
 
     seconds = Variable(0.0, 0)
-    _recoding: Recoding | None = None
     _pay: Any = None
 
     def __init__(
@@ -93,14 +83,13 @@ class SB3Member(PlainAgent):
         if not isinstance(model, BaseAlgorithm):
             raise TypeError(f"model must be a Stable-Baselines3 model, not {model!r}")
         super().__init__(model)
-        self._total_timesteps = checks.whole_number("total_timesteps", total_timesteps, 1)
+        self._learning = PausedLearning(checks.whole_number("total_timesteps", total_timesteps, 1))
         if threads is not None:
             checks.whole_number("threads", threads, 1)
         _check_env(model)
-        self._learning: PausedLearning | None = None
-        self._backlog: deque[tuple[float, int]] = deque()
         self._threads, self._generators = threads, global_random.state()
         self._action_space = deepcopy(model.action_space)
+        self._recoded: Any = unwrap_wrapper(self.env.unwrapped.envs[-1], Recoded)
         self._env_generator = np.random.default_rng(model.seed)
         self._seed()
 
@@ -111,7 +100,14 @@ class SB3Member(PlainAgent):
 
     @env.setter
     def env(self, env: gym.Env[Any, Any]) -> None:
-        self._move_to(env)
+        # Unlike the model's `set_env`, this keeps its `VecNormalize` and unfinished rollout.
+        if (copies := self.agent.env.unwrapped).num_envs > 1:
+            raise ValueError(f"One environment cannot replace a model's {copies.num_envs} copies")
+        check_for_correct_spaces(env, self._gym_env.observation_space, self._gym_env.action_space)
+        if self._recoded:
+            self._recoded.env = env
+        else:
+            copies.envs[0] = env if is_wrapped(env, Monitor) else Monitor(env)
 
     @property
     def gamma(self) -> float:
@@ -127,44 +123,21 @@ class SB3Member(PlainAgent):
 
     def _as_member(self) -> Member:
         member = _ModelMember(self.agent, self)
+        member.n_copies = self.agent.n_envs
         if rollout := getattr(self.agent, "rollout_buffer", None):
             member.steps_per_update = rollout.buffer_size * rollout.n_envs
         return member
 
-    def _play_episode(self, limit: int, watchers: Sequence[Watcher]) -> tuple[float, int]:
-        if not self._backlog:
-            if self._learning is None or not self._learning.can_continue():
-                self._close()
-                settings = self._total_timesteps, self._backlog, self._pay
-                self._learning = PausedLearning(self.agent, *settings)
-            with self._own_randomness():
-                began = time.perf_counter()
-                self._learning.play_on(limit, watchers)
-                self.seconds += time.perf_counter() - began
-        return self._backlog.popleft()
-
     def _around(self, model: BaseAlgorithm, **changes: Any) -> Member:
         """A member like this one, for a copy of its model."""
         twin = copy(self)
-        vars(twin).update(changes, agent=model, _values=self._values.copy(), _learning=None)
+        vars(twin).update(changes, agent=model, _values=self._values.copy())
         return twin._as_member()
-
-    def _close(self) -> None:
-        """End its thread. The model keeps what it has learnt."""
-        if self._learning is not None:
-            self._learning.close()
 
     @property
     def _gym_env(self) -> Any:
-        return self.agent.env.unwrapped.envs[-1]
-
-    def _move_to(self, env: gym.Env[Any, Any]) -> None:
-        """Unlike the model's `set_env`, this keeps its `VecNormalize` and unfinished rollout."""
-        copies = self.agent.env.unwrapped
-        if copies.num_envs > 1:
-            raise ValueError(f"One environment cannot replace a model's {copies.num_envs} copies")
-        check_for_correct_spaces(env, copies.observation_space, copies.action_space)
-        copies.envs[0] = env if is_wrapped(env, Monitor) else Monitor(env)
+        """A named agent's model sees a recoded environment, and the group sees the one given."""
+        return self._recoded.env if self._recoded else self.agent.env.unwrapped.envs[-1]
 
     def _seed(self) -> None:
         model = self.agent
@@ -192,25 +165,6 @@ class SB3Member(PlainAgent):
                 model.action_space, env.np_random = shared
 
 
-class RecodedMember(SB3Member):
-    """A named agent. Its model sees a recoded environment, and the group sees the one given."""
-
-    def __init__(
-        self, model: BaseAlgorithm, total_timesteps: int, env: gym.Env[Any, Any], recoding: Recoding
-    ) -> None:
-        self._given, self._recoding = env, recoding
-        super().__init__(model, total_timesteps, threads=1)
-
-    @property
-    def _gym_env(self) -> Any:
-        return self._given
-
-    def _move_to(self, env: gym.Env[Any, Any]) -> None:
-        assert self._recoding
-        super()._move_to(self._recoding.wrap(env))
-        self._given = env
-
-
 class _ModelMember(PlainMember):
     learner: SB3Member
     steps_itself = True
@@ -219,19 +173,10 @@ class _ModelMember(PlainMember):
     def env(self) -> Any:
         return self.learner._gym_env
 
-    def act(self, *_: Any) -> NoReturn:
-        raise TypeError(
-            f"{type(self.agent).__name__} steps its own environment, so its group cannot be "
-            "driven with act and observe. Call the group's learn"
-        )
-
-    observe = act  # type: ignore[assignment]
-
     def act_greedily(self, observation: Any, mask: Any) -> Any:
-        with _unchecked(self.agent.policy):
-            if (recoding := self.learner._recoding) is None:
-                return super().act_greedily(observation, mask)
-            return recoding.action(super().act_greedily(recoding.observation(observation), mask))
+        if recoded := self.learner._recoded:
+            return recoded.action(super().act_greedily(recoded.observation(observation), mask))
+        return super().act_greedily(observation, mask)
 
     def play_episode(
         self, limit: int, options: Any, watchers: Sequence[Watcher] = ()
@@ -240,12 +185,23 @@ class _ModelMember(PlainMember):
             raise ValueError(
                 "A Stable-Baselines3 model resets its own environment: no reset_options"
             )
-        episode_return, length = self.learner._play_episode(limit, watchers)
-        self.finish_episode(episode_return)
-        return episode_return, length
+        learner, learning = self.learner, self.learner._learning
+        if not learning.episodes:
+            with learner._own_randomness():
+                began = time.perf_counter()
+                learning.play_on(self.agent, learner._pay, limit, watchers)
+                learner._values["seconds"] += time.perf_counter() - began
+        self.finish_episode(learning.episodes[0][0])
+        return learning.episodes.popleft()
+
+    def play_in_all_copies(self, policy: Member, limit: int, watchers: Any) -> list[float]:
+        learning, base = self.learner._learning, self.agent.env.unwrapped
+        with self.learner._own_randomness():
+            return learning.play_greedily(policy.agent, base, limit, watchers)
 
     def take_backlog(self) -> list[tuple[float, int]]:
-        return [self.learner._backlog.popleft() for _ in range(len(self.learner._backlog))]
+        episodes = self.learner._learning.episodes
+        return [episodes.popleft() for _ in range(len(episodes))]
 
     def frozen(self) -> Member:
         return self.learner._around(frozen(self.agent))
@@ -256,38 +212,21 @@ class _ModelMember(PlainMember):
         return self.learner._around(model, _generators=generators, _pay=pay)
 
     def close(self) -> None:
-        self.learner._close()
+        self.learner._learning.close()
 
     def check_env(self) -> None:
         _check_env(self.agent)
 
 
 @contextmanager
-def _unchecked(policy: Any) -> Iterator[None]:
-    """Spare `predict` a third of its time, which goes on checking a mode and a distribution."""
-    if policy.training:
-        policy.set_training_mode(False)
-    vars(policy)["set_training_mode"] = lambda _: None
-    validates = Distribution._validate_args
-    Distribution.set_default_validate_args(False)
-    try:
-        yield
-    finally:
-        del vars(policy)["set_training_mode"]
-        Distribution.set_default_validate_args(validates)
-
-
-@contextmanager
 def pinned(threads: int | None) -> Iterator[None]:
     """Let PyTorch use so many threads for a while."""
     usual = torch.get_num_threads()
-    if is_other := threads not in (None, usual):
-        torch.set_num_threads(threads or usual)
+    torch.set_num_threads(threads or usual)
     try:
         yield
     finally:
-        if is_other:
-            torch.set_num_threads(usual)
+        torch.set_num_threads(usual)
 
 
 def frozen(model: BaseAlgorithm) -> Any:
@@ -303,7 +242,7 @@ def frozen(model: BaseAlgorithm) -> Any:
 
 def _untrained(model: BaseAlgorithm, is_frozen: bool = False) -> Any:
     twin: Any = copy(model)
-    twin.set_env(rewrapped(model.env, is_frozen))
+    twin.set_env(rewrapped(model.env, twin.env.unwrapped, is_frozen))
     twin.seed = twin.replay_buffer = twin.ep_info_buffer = None
     twin.num_timesteps = twin._n_updates = twin._episode_num = 0
     with warnings.catch_warnings(action="ignore"):  # They were given when the model was made.

@@ -4,9 +4,11 @@ Stopping `learn` after each episode and calling it again would break training wi
 would drop every final transition, and PPO would never fill a rollout.
 """
 
+import inspect
 import math
 import threading
 import weakref
+from collections import deque
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
@@ -19,9 +21,11 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from satisficing_rl.envs.episodes import Watcher
 from satisficing_rl.envs.reader import checked_reward
+from satisficing_rl.sb3.vec_env import rewrapped
 
 _FOREVER = 2**62
 
@@ -29,41 +33,37 @@ _FOREVER = 2**62
 class PausedLearning:
     """The caller and the thread take turns. The thread ends with `close`, or with this object.
 
-    Args:
+    A copy of the model may take its place, and then finishes the episodes that are under way.
+
+    Attributes:
         episodes: Is given the return and length of each episode, in any copy of the environment.
-        pay: Replaces the rewards of each step, as `Aspiring` does while it searches.
     """
 
-    def __init__(self, model: Any, total_timesteps: int, episodes: Any, pay: Any = None) -> None:
-        self._model, self._vec_env, self._base = model, model.env, model.env.unwrapped
-        self._gates = [_Gate(env, episodes) for env in self._base.envs]
-        self._gate, self._steps, self._observation = self._gates[-1], model.num_timesteps, None
-        self._gate.holds_back = True
+    def __init__(self, total_timesteps: int) -> None:
+        self.episodes: deque[tuple[float, int]] = deque()
         self._total_timesteps = total_timesteps
-        self._step_wait = partial(_paid_step, self._base.step_wait, self._gates, pay)
-        # A daemon, since Python waits for any other thread before it runs finalizers.
-        self._thread = threading.Thread(
-            target=_learn, args=(model, self._gate), name="satisficing-rl-sb3", daemon=True
-        )
-        self.close = weakref.finalize(self, _stop, self._gates, self._thread)
+        self._gates: list[_Gate] = []
+        self._model: Any = None
+        self._left: Any = None
+        self._observation: Any = None
+        self._end_thread: Any = lambda: None
 
-    def can_continue(self) -> bool:
-        """Whether it is open, and nobody has trained the model or moved it in the meantime."""
-        model = self._model
-        untouched = model.num_timesteps == self._steps and model._last_obs is None
-        return self.close.alive and untouched and model.env is self._vec_env
-
-    def play_on(self, limit: int, watchers: Sequence[Watcher]) -> None:
-        """Let `learn` go on to the end of the last copy's next episode."""
-        model, gate, base, envs = self._model, self._gate, self._base, self._base.envs
-        for each, env in zip(self._gates, envs, strict=True):
-            each.env, each.limit, each.watchers = env, limit, watchers
+    def play_on(self, model: Any, pay: Any, limit: int, watchers: Sequence[Watcher]) -> None:
+        """Let `learn` go on to the end of the last copy's next episode. `pay` replaces rewards."""
+        is_as_left = self._left == (model.env, model.num_timesteps) and model._last_obs is None
+        if model is self._model and not is_as_left:
+            self.close()  # Somebody has trained the model or moved it in the meantime.
+        if is_new := model is not self._model:
+            self._hand_over(model, model.env.unwrapped)
+        base, envs, gate = model.env.unwrapped, model.env.unwrapped.envs, self._gates[-1]
+        self._open_gates(envs, limit, watchers)
         # All this is undone between turns, so that the model can be saved, evaluated or trained.
-        base.envs, base.step_wait, model._last_obs = self._gates, self._step_wait, self._observation
+        base.envs, model._last_obs = self._gates, self._observation
+        base.step_wait = partial(_paid_step, base.step_wait, self._gates, pay)
         model._update_current_progress_remaining = self._update_progress
         try:
-            if self._thread.ident is None:
-                self._thread.start()
+            if is_new:
+                self._start_thread()
             else:
                 self._count_paused_step(-1)
                 gate.turns.put(None)
@@ -74,17 +74,59 @@ class PausedLearning:
             self.close()
             raise
         finally:
-            self._steps, self._observation = model.num_timesteps, model._last_obs
+            self._left, self._observation = (model.env, model.num_timesteps), model._last_obs
             base.envs, model._last_obs = envs, None
             del base.step_wait, model._update_current_progress_remaining
 
+    def play_greedily(self, model: Any, base: Any, limit: int, watchers: Any) -> list[float]:
+        """End one episode in each copy, side by side. Gives the returns of those that it began."""
+        self._hand_over(None, base)
+        self._open_gates(base.envs, limit, watchers, episodes=1)
+        begun = [gate for gate in self._gates if not gate.length]
+        env = rewrapped(model.env, DummyVecEnv([gate.__enter__ for gate in self._gates]), True)
+        reads_masks = "action_masks" in inspect.signature(model.predict).parameters
+        observations, state = env.reset(), None
+        while any(gate.episodes_left for gate in self._gates):
+            masks = (
+                {"action_masks": np.stack(env.env_method("action_masks"))} if reads_masks else {}
+            )
+            actions, state = model.predict(observations, state, deterministic=True, **masks)
+            observations = env.step(actions)[0]
+        return [gate.total for gate in begun]
+
+    def close(self) -> None:
+        """The episodes under way are cut short, but their steps count."""
+        self._end_thread()
+        self.episodes += [(gate.total, gate.length) for gate in self._gates[:-1] if gate.length]
+        self._gates, self._model = [], None
+
+    def _hand_over(self, model: Any, base: Any) -> None:
+        """The last copy is between episodes, and its gate belongs to the thread that ends."""
+        self._end_thread()
+        self._gates = self._gates[:-1]
+        self._gates += [_Gate(env, self.episodes) for env in base.envs[len(self._gates) :]]
+        self._model, self._observation = model, None
+
+    def _open_gates(self, envs: Any, limit: int, watchers: Any, episodes: float = math.inf) -> None:
+        for gate, env in zip(self._gates, envs, strict=True):
+            gate.env, gate.limit, gate.watchers, gate.episodes_left = env, limit, watchers, episodes
+
+    def _start_thread(self) -> None:
+        (gate := self._gates[-1]).holds_back = True
+        # A daemon, since Python waits for any other thread before it runs finalizers.
+        thread = threading.Thread(
+            None, _learn, "satisficing-rl-sb3", (self._model, gate), daemon=True
+        )
+        self._end_thread = weakref.finalize(self, _stop, gate, thread)
+        thread.start()
+
     def _count_paused_step(self, sign: int) -> None:
         """The model has yet to count and log the step that it is paused in. Do or undo that."""
-        model: Any = self._model
+        model, summary = self._model, self._gates[-1].summary
         model.num_timesteps += sign * model.n_envs
-        if self._gate.summary and sign > 0:
-            model.ep_info_buffer.append(self._gate.summary)
-        elif self._gate.summary:
+        if summary and sign > 0:
+            model.ep_info_buffer.append(summary)
+        elif summary:
             model.ep_info_buffer.pop()
 
     def _update_progress(self, steps: int, _: int) -> None:
@@ -109,19 +151,27 @@ class _Gate(gym.Wrapper[Any, Any, Any, Any]):
         self.summary: dict[str, Any] | None = None
         self.watchers: Sequence[Watcher] = ()
         self._episodes, self.holds_back, self.stopped = episodes, False, False
-        self.limit = self._length = 0
-        self._total, self.final_return = 0.0, math.inf
+        self.limit, self.length, self.episodes_left = 0, 0, math.inf
+        self.total, self.final_return = 0.0, math.inf
+
+    def reset(self, **arguments: Any) -> Any:
+        if not self.length:
+            self._seen, self._info = self.env.reset(**arguments)
+        return self._seen, self._info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        self._length += 1
-        step = self._last_step if self._length >= self.limit else self.env.step
+        if not self.episodes_left:  # It waits for the other copies.
+            return self._seen, 0.0, False, False, {}
+        step = self._last_step if self.length + 1 >= self.limit else self.env.step
         observation, reward, terminated, truncated, info = step(action)
-        self._total += checked_reward(reward)
-        self.final_return = self._total if terminated else math.inf
+        self.total = (self.total if self.length else 0.0) + checked_reward(reward)
+        self.final_return = self.total if terminated else math.inf
+        self._seen, self.length = observation, self.length + 1
         for watcher in self.watchers:  # Those that a model can have read only its action.
             watcher((None, action, reward, observation, terminated, truncated), None)
         if terminated or truncated:
-            self.end_episode()
+            self._episodes.append((self.total, self.length))
+            self.length, self.episodes_left = 0, self.episodes_left - 1
             if self.holds_back:
                 observation, info = deepcopy((observation, info))  # Some environments reuse them.
                 self.summary = info.get("episode")
@@ -131,25 +181,15 @@ class _Gate(gym.Wrapper[Any, Any, Any, Any]):
             raise _Stopped
         return observation, reward, terminated, truncated, info
 
-    def end_episode(self) -> None:
-        if self._length:
-            self._episodes.append((self._total, self._length))
-        self._total, self._length = 0.0, 0
-
     def _last_step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         """Truncate the episode beneath SB3's `Monitor`, which would otherwise never log it."""
         holder = unwrap_wrapper(self.env, Monitor) or self
-        inner, holder.env = holder.env, _Truncating(holder.env)
+        limited: Any = gym.wrappers.TimeLimit(inner := holder.env, 1)
+        holder.env, limited._elapsed_steps = limited, 0
         try:
             return self.env.step(action)
         finally:
             holder.env = inner
-
-
-class _Truncating(gym.Wrapper[Any, Any, Any, Any]):
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, _, info = self.env.step(action)
-        return observation, reward, terminated, True, info
 
 
 def _learn(model: BaseAlgorithm, gate: _Gate) -> None:
@@ -170,10 +210,8 @@ def _paid_step(step_wait: Any, gates: list[_Gate], pay: Any) -> Any:
     return observations, rewards, dones, infos
 
 
-def _stop(gates: list[_Gate], thread: threading.Thread) -> None:
-    gates[-1].stopped = True
-    gates[-1].turns.put(None)
+def _stop(gate: _Gate, thread: threading.Thread) -> None:
+    gate.stopped = True
+    gate.turns.put(None)
     if thread.is_alive():
         thread.join()
-    for gate in gates[:-1]:  # Their episodes are cut short, but their steps count.
-        gate.end_episode()

@@ -1,5 +1,6 @@
 """A callback that stops a model's `learn` on proof, and not on a lucky evaluation."""
 
+import math
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
@@ -9,7 +10,7 @@ from satisficing_rl import checks
 from satisficing_rl.envs.episodes import play_alone
 from satisficing_rl.envs.reader import as_env, check_ended, stepped_limit
 from satisficing_rl.members.plain import PlainAgent
-from satisficing_rl.satisfice.shortlist import SCREENING, Candidate, Shortlist
+from satisficing_rl.satisfice.shortlist import FAIR_TRIAL, Shortlist
 from satisficing_rl.sb3.member import frozen
 from satisficing_rl.sb3.vec_env import separate
 
@@ -33,7 +34,7 @@ class StopWhenSatisfied(BaseCallback):
         self._env = separate(eval_env).unwrapped.envs[0] if is_batch else as_env(eval_env)
         self._aspiration = checks.number("aspiration", aspiration)
         self._every = checks.whole_number("eval_freq", eval_freq, 1)
-        self._list, self.satisfied = Shortlist(SCREENING), False
+        self._shortlist, self._best_mean, self.satisfied = Shortlist(None), -math.inf, False
         self.best: Any = None
 
     def _on_training_start(self) -> None:
@@ -43,17 +44,18 @@ class StopWhenSatisfied(BaseCallback):
     def _on_step(self) -> bool:
         if self.num_timesteps % self._every >= self.model.n_envs:
             return True
-        env, shortlist, aspiration = self._env, self._list, self._aspiration
-        member = PlainAgent(self.model, env)._as_member()
-        shortlist.rival = tried = Candidate(None)
-        self.satisfied, limit = False, stepped_limit(env, None)
-        while tried is shortlist.rival or (tried.is_promising(aspiration) and not self.satisfied):
+        env, shortlist, aspiration = self._env, self._shortlist, self._aspiration
+        member, limit = PlainAgent(self.model, env)._as_member(), stepped_limit(env, None)
+        shortlist.forget(kept=0)  # Only the model as it is can end training.
+        tried, self.satisfied, plays_on = shortlist.best, False, True
+        while plays_on and not self.satisfied:
             member.begin_greedy_episode(env)
             earned, length = play_alone(env, env.reset(), limit, member.act_greedily, ())
             check_ended(length, limit)
-            shortlist.judge(tried, earned)
-            self.satisfied = tried.is_proven(aspiration)
-        if self.satisfied or tried is shortlist.best:
-            shortlist.best, tried.policy = tried, frozen(self.model)
-        self.best = shortlist.best and shortlist.best.policy
+            shortlist.count_retest(earned, worth_proving=aspiration)
+            self.satisfied, leads = shortlist.is_satisfied(aspiration), tried.mean > self._best_mean
+            is_hopeful = len(tried) < FAIR_TRIAL and (leads or tried.mean >= aspiration)
+            plays_on = is_hopeful or shortlist.is_settled(aspiration)
+        if self.satisfied or leads:
+            self.best, self._best_mean = frozen(self.model), tried.mean
         return not self.satisfied

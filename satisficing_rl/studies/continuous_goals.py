@@ -6,10 +6,10 @@ from pathlib import Path
 import xarray as xr
 
 from satisficing_rl.analysis import style
-from satisficing_rl.analysis.figures import episode_axis, plot_band
+from satisficing_rl.analysis.figures import plot_curves
 from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
-from satisficing_rl.analysis.statistics import estimate_mean, estimate_share
+from satisficing_rl.analysis.statistics import estimate_share
 from satisficing_rl.studies.study import Claim, Study, above, less_regret
 
 SHARING, ALONE, MODEST = "Sharing a record", "Alone, no aspiration", "Alone, aspiration 5"
@@ -50,13 +50,7 @@ def judge(results: Results) -> Iterator[Claim]:
 
 def draw(results: Results, folder: Path) -> Iterator[Picture]:
     with style.figure(folder / "continuous-goals") as (ax,):
-        for position, name in enumerate(results):
-            curve = estimate_mean(results[name]["episode_return"].mean("member"))
-            look = style.line_style(position)
-            plot_band(curve.value["episode"] + 1, curve, ax, label=name, **look)
-        episode_axis(ax)
-        ax.set(ylabel="Mean return of a member")
-        style.legend(ax)
+        plot_curves(results, ax=ax)
     yield Picture("continuous-goals", "The returns of four continuous satisficers.")
 
 

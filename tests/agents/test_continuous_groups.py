@@ -22,12 +22,17 @@ def test_a_group_that_is_told_nothing_ends_at_the_best_goal():
     group = srl.Group(members(4), srl.ShareRecord())
     group.learn(1000, callback=lambda _: any(each.record != 8 for each in group.members))
     assert [each.record for each in group.members] == [8] * 4
+    group.learn(2)
+    jobs = {(each.holds_record, each.searching) for each in group.members}
+    assert jobs == {(0, 0), (1, 1)}  # A holder searches on, and its followers stop.
 
 
-def test_the_holder_of_a_record_searches_on_and_its_follower_stops():
-    group = srl.Group(members(2), srl.ShareRecord())
-    group.learn(1000, callback=lambda _: all(each.searching for each in group.members))
-    assert sorted((each.holds_record, each.searching) for each in group.members) == [(0, 0), (1, 1)]
+def test_the_holder_of_a_record_is_satisfied_by_proof_and_searches_on():
+    world = gym.make("GridWorld-v0", desc=["1 S 2"], max_episode_steps=3)
+    agents = [srl.ContinuousSatisficer(world, seed=seed) for seed in range(2)]
+    srl.Group(agents, srl.ShareRecord()).learn(1000, until_satisfied=True)
+    states = sorted((each.record, each.satisfied, each.searching) for each in agents)
+    assert states == [(2, True, False), (2, True, True)]
 
 
 def test_a_group_resumes_exactly(tmp_path):
@@ -44,7 +49,7 @@ def test_in_one_body_only_the_member_that_acts_proves_its_policies():
     saved = [each._arrays() for each in group.members]
     assert len({each.gamma for each in group.members}) == 3
     assert {(each["training/memory/actions"] >= 0).sum() for each in saved} == {steps}
-    assert sum(each["agenda/episodes"] for each in saved) == 25
+    assert sum(each["training/episodes"] for each in saved) == 25
 
 
 def test_it_takes_a_record_from_a_stable_baselines3_model():

@@ -1,17 +1,11 @@
 """ContinuousSatisficer's parts, against values worked by hand and plain NumPy."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
-from satisficing_rl.agents.continuous import agenda, critic, memory, network, settings
-from satisficing_rl.agents.continuous.agenda import Policy, beats, cautious_mean
-
-
-def policy_with(*returns):
-    policy = Policy(np.zeros(1), memory.Units(np.zeros((1, 1))))
-    for each in returns:
-        policy.add(each)
-    return policy
+import satisficing_rl as srl
+from satisficing_rl.agents.continuous import critic, memory, network, settings
 
 
 def test_returns_by_hand():
@@ -64,35 +58,14 @@ def test_a_rows_outputs_do_not_depend_on_its_batch(count):
     assert np.array_equal(network.outputs_of(weights, inputs), alone)
 
 
-def test_a_cautious_mean_by_hand():
-    assert cautious_mean(np.array([3.0, 9])) == 3
-    assert cautious_mean(np.arange(1.0, 6)) == pytest.approx(3 - 2 * (2.5 / 5) ** 0.5)
-    assert cautious_mean(np.full(7, 0.1)) == 0.1
-    assert cautious_mean(np.array([1.0, 1, 1, 1, 100])) == 1
-
-
-def test_one_lucky_episode_does_not_unseat_the_best_policy():
-    best = np.array([4.0, 6] * 10)
-    assert not beats(np.array([50.0]), best)
-    assert not beats(np.array([5.0, 6]), best)
-    assert beats(np.array([8.0, 9]), best)
-    assert beats(np.array([4, 6.1] * 10), best)
-
-
 def test_the_returns_that_a_policy_won_by_do_not_raise_the_record():
-    plan, records = agenda.Agenda(policy_with(*[4, 6] * 10), 2), [4.5]
-    for purpose, earned in [(agenda.TRIAL, 9)] * 2 + [(agenda.BEST, 7)] * 5:
-        plan.purpose = purpose
-        plan.finish(earned)
-        records.append(plan.record(records[-1]))
-    assert records == [4.5] * 7 + [7]
-
-
-def test_only_a_lasting_fall_counts_as_a_changed_world():
-    usual = [7, 8, 9] * 10
-    assert policy_with(*usual, *[1] * 5).has_collapsed()
-    assert not policy_with(*usual, *[1] * 4).has_collapsed()
-    assert not policy_with(*usual, *[6.5] * 5).has_collapsed()
+    agent, records = srl.ContinuousSatisficer(gym.make("CartPole-v1"), seed=0), []
+    retest, trial = agent._shortlist.count_retest, agent._shortlist.count_trial
+    for count, earned in [(retest, 4), (retest, 6)] * 10 + [(trial, 9)] * 2 + [(retest, 7)] * 5:
+        count(earned)
+        agent.record = agent._record()
+        records.append(agent.record)
+    assert records[19:] == pytest.approx([5 - 2 / 19**0.5] * 7 + [7])
 
 
 def test_a_full_memory_keeps_the_latest_steps_in_order(monkeypatch):

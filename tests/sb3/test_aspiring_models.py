@@ -88,11 +88,21 @@ def test_every_step_counts_through_fresh_starts_and_the_best_stays_as_it_was(kin
     copies.close()
 
 
+def test_proof_is_played_in_all_copies_and_counts_only_whole_episodes():
+    copies = VecNormalize(make_vec_env(Line, 4))
+    agent = srl.Aspiring(A2C("MlpPolicy", copies, **small()), 5)
+    history = agent.learn(1000, until_satisfied=True)
+    steps = copies.get_attr("steps")
+    assert (agent.satisfied, agent.record, set(history.returns)) == (True, 5, {5})
+    assert min(steps) >= 5 * 82 // 4
+    assert sum(steps) - 3 * 5 <= history.lengths.sum() <= sum(steps)
+
+
 def test_the_callback_stops_on_proof_and_keeps_the_model():
     callback = StopWhenSatisfied(env := Line(), 5, eval_freq=10)
     model = A2C("MlpPolicy", Line(), **small()).learn(1000, callback)
     assert (model.num_timesteps, callback.satisfied) == (10, True)
-    assert env.steps == 5 * (10 + 82)  # 0.95⁸² is the first power under 0.6 × 0.05 / 2.
+    assert env.steps == 5 * (5 + 82)  # 0.95⁸² is the first power under 0.6 × 0.05 / 2.
     assert weights(callback.best) == weights(model)
     with pytest.raises(ValueError, match="eval_env is one that the model learns in"):
         model.learn(10, StopWhenSatisfied(model.env, 5))

@@ -9,12 +9,12 @@ from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv
 
 import satisficing_rl as srl
 from satisficing_rl.agents import AGENTS
 from satisficing_rl.envs import ENVIRONMENTS
 from satisficing_rl.sb3 import make_vec_env
+from satisficing_rl.sb3.vec_env import TableVecEnv
 
 pytestmark = pytest.mark.slow
 
@@ -84,9 +84,9 @@ def test_the_vec_env_renders_and_says_what_it_cannot_do():
     assert copies.render().shape == (2 * height, 2 * width, 3)
     assert copies.get_attr("action_space", [0, 1]) == [gym.spaces.Discrete(4)] * 2
     assert not copies.has_attr("action_masks")
-    with pytest.raises(AttributeError, match="Cannot set 'slip' on a copy"):
+    with pytest.raises(AttributeError, match="Cannot reach 'slip' on a copy"):
         copies.set_attr("slip", 0.5)
-    with pytest.raises(AttributeError, match="Cannot call 'reset' on a copy"):
+    with pytest.raises(AttributeError, match="Cannot reach 'reset' on a copy"):
         copies.env_method("reset")
     with pytest.raises(ValueError, match="n_envs"):
         make_vec_env("SuboptimaWorld-v0", 0)
@@ -96,7 +96,7 @@ def test_the_vec_env_renders_and_says_what_it_cannot_do():
 def test_the_vec_env_takes_sb3s_arguments_and_stays_one_array(options):
     ours = make_vec_env("SuboptimaWorld-v0", 2, 0, **options)
     theirs = env_util.make_vec_env("SuboptimaWorld-v0", 2, 0, **options)
-    assert not isinstance(ours.unwrapped, DummyVecEnv)
+    assert isinstance(ours.unwrapped, TableVecEnv)
     assert ours.observation_space == theirs.observation_space
     assert ours.render_mode == theirs.render_mode
     assert all(ours.action_space.sample() == theirs.action_space.sample() for _ in range(12))

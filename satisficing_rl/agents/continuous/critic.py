@@ -1,10 +1,10 @@
 """Learning values and advantages from stretches of experience, real or imagined."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.memory import NO_ACTION, Steps, Units
 from satisficing_rl.agents.continuous.network import Array, Network, outputs_of, trainer
@@ -77,19 +77,24 @@ def to_errors(outputs: Array, targets: Array) -> None:
 train = trainer(to_errors)
 
 
-def preferences(weights: Array, units: Units, observations: Array) -> Array:
-    """A critic's advantages, on its own scale."""
-    return outputs_of(weights, units.inputs(observations))[:, FIRST_ACTION:]
+@dataclass
+class Policy:
+    """A critic's weights, and the units of its inputs."""
+
+    weights: Array
+    units: Units
+
+    def preferences(self, observations: Array) -> Array:
+        """The advantages, on the critic's own scale."""
+        return outputs_of(self.weights, self.units.inputs(observations))[:, FIRST_ACTION:]
 
 
-class Critic(Part):
+class Critic:
     """Estimates V(s) and A(s, a), each on a scale of its own.
 
     One action usually changes a value by a tiny share of its range. A network that fitted
     Q = V + A would lose that difference among its errors.
     """
-
-    saved = ("network", "value_centre", "value_scale", "advantage_scale")
 
     def __init__(self, size: int, n_actions: int, width: int, random: np.random.Generator) -> None:
         self.network = Network(size + 1, FIRST_ACTION + n_actions, width, random)

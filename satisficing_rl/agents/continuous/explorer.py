@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.critic import Backup, Critic
 from satisficing_rl.agents.continuous.memory import Memory, Steps
@@ -14,10 +13,8 @@ from satisficing_rl.satisfice.novelty import Grids
 BACKUP = Backup(GAMMA, settings.EXPLORER_TRACE, 0.0, settings.REAL_CORRECTION, 0.0, 1 / (1 - GAMMA))
 
 
-class Explorer(Part, Grids):
+class Explorer(Grids):
     """A critic whose reward is the novelty of the remembered observations."""
-
-    saved = ("critic", "visits", "counted", "dither", "repeats")
 
     def __init__(self, size: int, n_actions: int, width: int, random: np.random.Generator) -> None:
         super().__init__(size)

@@ -1,54 +1,16 @@
 """Playing a policy in the learned model, for many more steps than were really taken."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.critic import FIRST_ACTION
 from satisficing_rl.agents.continuous.memory import NO_ACTION, Steps
-from satisficing_rl.agents.continuous.model import (
-    ENDS,
-    FIRST_CHANGE,
-    HIGH,
-    LAST_REWARD,
-    LOW,
-    REWARD,
-    Model,
-    Sample,
-    chance_of_ending,
-)
+from satisficing_rl.agents.continuous.model import LOW, Sample, World, advance
 from satisficing_rl.agents.continuous.network import Array, forward
 from satisficing_rl.agents.continuous.settings import HORIZON
 from satisficing_rl.engine.compiler import entry_point, kernel
-
-
-class World(NamedTuple):
-    """The model, and the limits on what it may predict.
-
-    An input stops at its `walls`. A step beyond its `frontier` ends with `frontier_reward`.
-    """
-
-    weights: Array
-    centre: Array
-    spread: Array
-    reward_range: Array
-    walls: Array
-    frontier: Array
-    frontier_reward: float
-
-
-def world_of(model: Model, reward_range: Array, frontier_reward: float | None) -> World:
-    """Without a `frontier_reward`, every extreme that has been seen is taken for a wall."""
-    outwards = np.array([[-1.0], [1.0]])
-    walls = np.where(model.walls | (frontier_reward is None), model.seen, outwards * np.inf)
-    limits = (
-        reward_range,
-        walls,
-        model.seen + settings.MARGIN * outwards,
-        float(frontier_reward or 0),
-    )
-    return World(model.network.weights, model.centre, model.spread, *limits)
 
 
 @kernel
@@ -64,31 +26,8 @@ def choose_actions(steps: Steps, time: int, preferences: Array, queries: Array) 
             queries[stretch, at] = steps.inputs[row, at] if at < size else np.float32(is_taken)
 
 
-@kernel
-def advance(world: World, steps: Steps, row: int, outputs: Array, noise: Array) -> None:
-    """Write a row's reward, and the next row's inputs unless the step ends."""
-    ends = int(steps.terminated[row])
-    at = LAST_REWARD if ends else REWARD
-    reward, bounds = world.centre[at] + world.spread[at] * outputs[at], world.reward_range[ends]
-    steps.rewards[row] = min(max(reward, bounds[LOW]), bounds[HIGH])
-    if ends:
-        return
-    moved = outputs[FIRST_CHANGE:]
-    for axis in range(len(moved)):
-        at = FIRST_CHANGE + axis
-        change = world.centre[at] + world.spread[at] * (outputs[at] + noise[at])
-        place = max(steps.inputs[row, axis] + change, world.walls[LOW, axis])
-        moved[axis] = min(place, world.walls[HIGH, axis])
-        if not world.frontier[LOW, axis] <= moved[axis] <= world.frontier[HIGH, axis]:
-            steps.terminated[row], steps.rewards[row] = True, world.frontier_reward
-            return
-    for axis in range(len(moved)):
-        steps.inputs[row + 1, axis] = moved[axis]
-
-
 def _roll_out(world: World, policy: Array, steps: Steps, draws: Any, space: Any) -> None:
     """Play all stretches side by side. Each row starts out as a real state, to restart from."""
-    luck, noise = draws
     states, preferences, queries, outputs, scratch = space
     for time in range(HORIZON - 1):
         for stretch in range(len(states)):
@@ -98,9 +37,7 @@ def _roll_out(world: World, policy: Array, steps: Steps, draws: Any, space: Any)
         choose_actions(steps, time, preferences, queries)
         forward(world.weights, queries, outputs, scratch)
         for stretch in range(len(states)):
-            row = stretch * HORIZON + time
-            steps.terminated[row] = luck[row] < chance_of_ending(outputs[stretch, ENDS])
-            advance(world, steps, row, outputs[stretch], noise[row])
+            advance(world, steps, stretch * HORIZON + time, outputs[stretch], draws)
 
 
 roll_out = entry_point(_roll_out, ())

@@ -1,12 +1,10 @@
 """The steps that the agent remembers, and the units that it measures them in."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.settings import CAPACITY, FARTHEST
 from satisficing_rl.members.observations import units_of
@@ -25,10 +23,8 @@ class Steps(NamedTuple):
     terminated: np.ndarray
 
 
-class Units(Part):
+class Units:
     """Turns observations into a network's inputs: standard scores, and then a constant 1."""
-
-    saved = ("centre", "factor")
 
     def __init__(self, observations: np.ndarray) -> None:
         self.centre, spread = units_of(observations)
@@ -56,7 +52,7 @@ def are_switches(inputs: np.ndarray) -> bool:
     return bool((values == 2).sum() > (values > 2).sum())
 
 
-class Memory(Part):
+class Memory:
     """A ring of observations, each with its mask and the step that was taken from it.
 
     Attributes:
@@ -68,7 +64,6 @@ class Memory(Part):
         is_dense: Whether the rewards were dense then.
     """
 
-    saved = ("written", "reward_range", "has_masks", "has_jumps", "is_dense", "units")
     _COLUMNS = ("observations", "allowed", "actions", "rewards", "terminated")
 
     def __init__(self, size: int, n_actions: int) -> None:
@@ -83,6 +78,10 @@ class Memory(Part):
     def __len__(self) -> int:
         return min(self.written, CAPACITY)
 
+    @property
+    def n_actions(self) -> int:
+        return self.allowed.shape[1]
+
     def is_at(self, observation: np.ndarray) -> bool:
         """Whether this is the latest observation."""
         latest = (self.written - 1) % CAPACITY
@@ -91,7 +90,9 @@ class Memory(Part):
     def add_observation(self, observation: np.ndarray) -> None:
         row = self.written % CAPACITY
         if row == len(self.actions):
-            self._resize(min(2 * row + 256, CAPACITY))
+            for name in self._COLUMNS:
+                column, more = getattr(self, name), min(row + 256, CAPACITY - row)
+                setattr(self, name, np.insert(column, [row] * more, NO_ACTION, axis=0))
         self.written += 1
         self.observations[row], self.allowed[row] = observation, True
         self.actions[row], self.rewards[row], self.terminated[row] = NO_ACTION, 0.0, False
@@ -153,18 +154,12 @@ class Memory(Part):
         allowed = self.allowed.take(rows, axis=0)
         return Steps(self.inputs(rows), allowed, actions, self.rewards[rows], self.terminated[rows])
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return super().arrays() | {name: getattr(self, name)[: len(self)] for name in self._COLUMNS}
-
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        super().restore(arrays)
+    def check(self) -> None:
+        """Refuse a loaded memory that compiled code could not safely read."""
         checks.whole_number("The number of remembered rows", self.written)
-        self._resize(len(self))
-        self._take(arrays, self._COLUMNS)
-        if not ((self.actions >= NO_ACTION) & (self.actions < self.allowed.shape[1])).all():
+        if {len(getattr(self, name)) for name in self._COLUMNS} != {
+            max(len(self.actions), len(self))
+        }:
+            raise ValueError("its memory has lost rows")
+        if not ((self.actions >= NO_ACTION) & (self.actions < self.n_actions)).all():
             raise ValueError("it remembers an action that is out of range")
-
-    def _resize(self, rows: int) -> None:
-        for name in self._COLUMNS:
-            column = getattr(self, name)
-            setattr(self, name, np.resize(column, (rows, *column.shape[1:])))

@@ -1,13 +1,12 @@
 """A learned model of the environment: what one step leads to, and how far that has been seen."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous import settings
-from satisficing_rl.agents.continuous.memory import NO_ACTION, Memory
+from satisficing_rl.agents.continuous.memory import NO_ACTION, Memory, Steps
 from satisficing_rl.agents.continuous.network import Array, Network, outputs_of, trainer
 from satisficing_rl.agents.continuous.settings import ERRORS, OUTLIER
 from satisficing_rl.engine.compiler import kernel
@@ -22,6 +21,21 @@ class Sample(NamedTuple):
 
     inputs: Array
     errors: Array
+
+
+class World(NamedTuple):
+    """The model, and the limits on what it may predict.
+
+    An input stops at its `walls`. A step beyond its `frontier` ends with `frontier_reward`.
+    """
+
+    weights: Array
+    centre: Array
+    spread: Array
+    reward_range: Array
+    walls: Array
+    frontier: Array
+    frontier_reward: float
 
 
 @kernel
@@ -43,7 +57,31 @@ def to_errors(outputs: Array, targets: Array) -> None:
 train = trainer(to_errors)
 
 
-class Model(Part):
+@kernel
+def advance(world: World, steps: Steps, row: int, outputs: Array, draws: Any) -> None:
+    """Write whether a row's step ends, its reward, and otherwise the next row's inputs."""
+    luck, noise = draws
+    steps.terminated[row] = luck[row] < chance_of_ending(outputs[ENDS])
+    ends = int(steps.terminated[row])
+    at = LAST_REWARD if ends else REWARD
+    reward, bounds = world.centre[at] + world.spread[at] * outputs[at], world.reward_range[ends]
+    steps.rewards[row] = min(max(reward, bounds[LOW]), bounds[HIGH])
+    if ends:
+        return
+    moved = outputs[FIRST_CHANGE:]
+    for axis in range(len(moved)):
+        at = FIRST_CHANGE + axis
+        change = world.centre[at] + world.spread[at] * (outputs[at] + noise[row, at])
+        place = max(steps.inputs[row, axis] + change, world.walls[LOW, axis])
+        moved[axis] = min(place, world.walls[HIGH, axis])
+        if not world.frontier[LOW, axis] <= moved[axis] <= world.frontier[HIGH, axis]:
+            steps.terminated[row], steps.rewards[row] = True, world.frontier_reward
+            return
+    for axis in range(len(moved)):
+        steps.inputs[row + 1, axis] = moved[axis]
+
+
+class Model:
     """Predicts a step's outcome from the inputs and the action.
 
     Attributes:
@@ -53,13 +91,10 @@ class Model(Part):
         walls: Whether observations pile up at that extreme, as they do at a real limit.
     """
 
-    saved = ("network", "centre", "spread", "seen", "walls")
-
     def __init__(self, size: int, n_actions: int, width: int, random: np.random.Generator) -> None:
         self.network = Network(size + 1 + n_actions, FIRST_CHANGE + size, width, random)
         self.centre, self.spread = np.zeros(FIRST_CHANGE + size), np.zeros(FIRST_CHANGE + size)
         self.seen, self.walls = np.zeros((2, size)), np.zeros((2, size), bool)
-        self.n_actions = n_actions
 
     def measure(self, memory: Memory) -> None:
         """Set the scales and the extremes, after the memory's units have changed."""
@@ -83,7 +118,7 @@ class Model(Part):
     def fit(self, memory: Memory, rows: Array) -> Sample:
         """Train on these remembered steps."""
         inputs = memory.inputs(rows)
-        actions = np.eye(self.n_actions, dtype=np.float32).take(memory.actions[rows], axis=0)
+        actions = np.eye(memory.n_actions, dtype=np.float32).take(memory.actions[rows], axis=0)
         queries = np.hstack([inputs, actions])
         spread = np.where(self.spread > 0, self.spread, np.inf)
         scores = (_outcomes(memory, rows, inputs) - self.centre) / spread
@@ -97,6 +132,13 @@ class Model(Part):
         np.minimum(self.seen[LOW], inputs[:, :-1].min(axis=0), out=self.seen[LOW])
         np.maximum(self.seen[HIGH], inputs[:, :-1].max(axis=0), out=self.seen[HIGH])
         return Sample(inputs, errors.clip(-usual, usual))
+
+    def world(self, reward_range: Array, frontier_reward: float | None) -> World:
+        """Without a `frontier_reward`, every extreme that has been seen is taken for a wall."""
+        outwards = np.array([[-1.0], [1.0]])
+        walls = np.where(self.walls | (frontier_reward is None), self.seen, outwards * np.inf)
+        frontier = self.seen + settings.MARGIN * outwards, float(frontier_reward or 0)
+        return World(self.network.weights, self.centre, self.spread, reward_range, walls, *frontier)
 
 
 def _outcomes(memory: Memory, rows: Array, inputs: Array) -> Array:

@@ -16,7 +16,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import register_jitable
 
-from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous import settings
 from satisficing_rl.agents.continuous.settings import BATCH
 from satisficing_rl.engine.compiler import cgutils, entry_point, kernel
@@ -181,17 +180,15 @@ def outputs_of(weights: Array, inputs: Array) -> Array:
     return outputs
 
 
-class Network(Part):
+class Network:
     """The weights, Adam's two moments, and their running average. `loss` is the latest batch's."""
-
-    saved = ("state", "updates", "loss")
 
     def __init__(
         self, n_inputs: int, n_outputs: int, width: int, random: np.random.Generator
     ) -> None:
         spreads = [math.sqrt(2 / n_inputs), math.sqrt(2 / width), 0.01]
         spread = np.repeat(spreads, [n_inputs, width, n_outputs])[:, None]
-        self.n_outputs, self.updates, self.loss = n_outputs, 0, 0.0
+        self._n_outputs, self.updates, self.loss = n_outputs, 0, 0.0
         self.state = np.zeros((4, len(spread), width), np.float32)
         self.state[[WEIGHTS, AVERAGED]] = random.normal(0, spread, self.weights.shape)
 
@@ -203,7 +200,7 @@ class Network(Part):
         self, train: Callable[..., None], inputs: Array, targets: Array, rate: float, decay: float
     ) -> None:
         """One update for each `BATCH` rows, by a function that `trainer` made."""
-        width, errors = self.weights.shape[1], np.empty((BATCH, self.n_outputs), np.float32)
+        width, errors = self.weights.shape[1], np.empty((BATCH, self._n_outputs), np.float32)
         space = np.empty_like(self.weights), np.empty((width, width), np.float32)
         scratch = np.empty((4, BATCH, width), np.float32)
         step = *space, float(self.updates), rate, decay
@@ -213,6 +210,6 @@ class Network(Part):
 
     def transform_output(self, output: int, factor: float, shift: float) -> None:
         """Make one output `factor` times what it was, plus `shift`."""
-        row = self.state[::AVERAGED, output - self.n_outputs]
+        row = self.state[::AVERAGED, output - self._n_outputs]
         row *= factor
         row[:, -1] += shift

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -12,16 +13,7 @@ from satisficing_rl import checks
 from satisficing_rl.agents import archive
 from satisficing_rl.agents.base import BaseAgent
 from satisficing_rl.agents.continuous import settings
-from satisficing_rl.agents.continuous.agenda import (
-    REST,
-    SEARCH,
-    TRIAL,
-    UNDECIDED,
-    Agenda,
-    Policy,
-    mean,
-)
-from satisficing_rl.agents.continuous.critic import preferences
+from satisficing_rl.agents.continuous.memory import NO_ACTION
 from satisficing_rl.agents.continuous.network import LANES, Array
 from satisficing_rl.agents.continuous.settings import MAX_NUMBERS
 from satisficing_rl.agents.continuous.training import Training
@@ -32,7 +24,29 @@ from satisficing_rl.envs.reader import checked_reward, joined
 from satisficing_rl.members.observations import LARGEST, Observations
 from satisficing_rl.members.spaces import Numbering
 from satisficing_rl.satisfice.holder import Aspirer
-from satisficing_rl.satisfice.proof import Proof, add_return, begin_test, is_proven, start_proof
+from satisficing_rl.satisfice.shortlist import SCREENING, Shortlist, cautious_mean
+
+UNDECIDED, SEARCH, TRIAL, RETEST, REST = range(5)
+"""What an episode is for. `REST` is a retest with no search left, and so with no training."""
+_SAVED = "_training", "_shortlist", "_episode"
+
+
+@dataclass
+class Episode:
+    """The episode under way. Its return counts for a policy only if that chose all its actions."""
+
+    allowed: Array  # The mask under which `chosen` was.
+    is_interleaved: bool = False  # Whether steps are coming from several episodes at once.
+    purpose: int = UNDECIDED
+    steps: int = 0
+    chosen: int = NO_ACTION  # The action that `act` gave last, until it is observed.
+    strayed: bool = False
+
+    def count_step(self, action: int, follows_on: bool) -> None:
+        if self.steps:
+            self.is_interleaved = not follows_on
+        self.strayed |= self.is_interleaved or action != self.chosen
+        self.chosen, self.steps = NO_ACTION, self.steps + 1
 
 
 class Features(Observations):
@@ -71,7 +85,7 @@ def _is_image(part: Any) -> bool:
     return len(part.shape) > 1 and part.dtype == np.uint8 and np.max(part.high) == 255
 
 
-class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
+class ContinuousSatisficer(Aspirer, BaseAgent):
     """A satisficer for continuous observations and discrete actions, which needs no tuning.
 
     It learns a model of the environment, and improves a policy on steps that it imagines there.
@@ -98,12 +112,13 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
 
     name = "continuous-satisficer"
     _training: Training
-    _agenda: Agenda
+    _shortlist: Shortlist
+    _episode: Episode
 
     gamma = Parameter(0.99, 0, 1)
     hidden_units = Parameter(LANES, LANES, 1024, dtype=int)
-    satisfied = Flag(lambda agent: agent._is_satisfied())
-    searching = Flag(lambda agent: not (agent._agenda.seems_to_earn(agent._bar) or agent.satisfied))
+    satisfied = Flag(lambda agent: agent._shortlist.is_satisfied(agent._level))
+    searching = Flag(lambda agent: not agent._shortlist.is_settled(agent._goal))
     model_loss, critic_loss, explorer_loss = Variable(0.0), Variable(0.0), Variable(0.0)
 
     def __init__(
@@ -122,20 +137,19 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
     def act(self, observation: Any, mask: Any = None) -> Any:
         """Choose an action. `mask` has a 1 for each action that is allowed."""
         rows, masks = self._observations.rows(observation), self._masks(mask, 1)
-        agenda, training = self._agenda, self._training
-        if agenda.purpose == UNDECIDED:
-            self._begin_episode()
-        if agenda.purpose == SEARCH:
-            critic = training.searcher(agenda.episode_steps)
-            liking = preferences(critic.network.weights, training.memory.units, rows)
-            episodes_per_step = agenda.episodes / (agenda.steps + 1)
-            liking = training.explorer.dithered(liking, episodes_per_step, self._values["stream"])
+        episode, shortlist = self._episode, self._shortlist
+        if episode.purpose == UNDECIDED:
+            episode.purpose = self._next_purpose()
+            if episode.purpose == TRIAL and not shortlist.rival:
+                shortlist.rival.policy = self._training.latest_policy()
+        if episode.purpose == SEARCH:
+            liking = self._training.search(rows, episode.steps, self._values["stream"])
         else:
-            policy = agenda.challenger if agenda.purpose == TRIAL else agenda.best
-            liking = preferences(policy.weights, policy.units, rows)
-        agenda.chosen = _first_best(liking, masks).item()
-        agenda.allowed[:] = True if masks is None else masks[0]
-        return self._actions.element(agenda.chosen)
+            candidate = shortlist.rival if episode.purpose == TRIAL else shortlist.best
+            liking = candidate.policy.preferences(rows)
+        episode.chosen = _first_best(liking, masks).item()
+        episode.allowed[:] = True if masks is None else masks[0]
+        return self._actions.element(episode.chosen)
 
     def observe(
         self,
@@ -161,19 +175,19 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
         if self._restarts and self._restarts.is_restart(before.tobytes(), after.tobytes(), ended):
             return  # A vector environment has only restarted one of its copies.
 
-        agenda, memory = self._agenda, self._training.memory
+        episode, memory = self._episode, self._training.memory
         if not (follows := memory.is_at(before)):
             memory.add_observation(before)
-        if index == agenda.chosen:
-            memory.restrict(agenda.allowed)
+        if index == episode.chosen:
+            memory.restrict(episode.allowed)
         memory.add_step(index, reward, terminated)
         memory.add_observation(after)
         if masks is not None:
             memory.restrict(masks[0])
-        agenda.count_step(index, follows)
+        episode.count_step(index, follows)
         self._values["episode_return"] += reward
-        if agenda.purpose != REST:
-            self._training.after_step(self.gamma, agenda.purpose == SEARCH, self._values["stream"])
+        if episode.purpose != REST:
+            self._training.after_step(self.gamma, episode.purpose == SEARCH, self._values["stream"])
         if ended:
             self._finish_episode()
 
@@ -202,8 +216,8 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
         is_batch = self._observations.is_batch(observation)
         rows = self._observations.rows(observation, is_batch)
         masks = self._masks(mask, len(rows))
-        policy = self._agenda.best if self._agenda.best.count else self._latest_policy()
-        liking = preferences(policy.weights, policy.units, rows)
+        best = self._shortlist.best
+        liking = (best.policy if best else self._training.latest_policy()).preferences(rows)
         if not deterministic and self.searching:
             random = np.random.default_rng(next_words(self._values["predict_stream"]))
             is_random = random.random((len(liking), 1)) < settings.EPSILON
@@ -215,15 +229,14 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
 
     def abandon_episode(self) -> None:
         super().abandon_episode()
-        self._agenda.close_episode()
+        self._episode = Episode(self._episode.allowed, self._episode.is_interleaved)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return {
             "observations": self._observations.description,
             "actions": self._actions.description(),
             "values": self._values,
-            **archive.nested("training", self._training.arrays()),
-            **archive.nested("agenda", self._agenda.arrays()),
+            **archive.state_of(self, _SAVED),
         }
 
     def _restore(self, arrays: Mapping[str, Any]) -> None:
@@ -231,64 +244,64 @@ class ContinuousSatisficer(Aspirer, Proof, BaseAgent):
             archive.check_space(what, arrays[what], self._arrays()[what])
         archive.restore(self._values, arrays["values"], self)
         self._make_parts(self._values["stream"].copy())  # Of the saved width.
-        parts = archive.parts(arrays)
-        self._training.restore(parts["training"])
-        self._agenda.restore(parts["agenda"])
+        archive.fill(self, arrays, _SAVED)
+        self._training.memory.check()
 
     def _leave_world(self) -> None:
         if self.env is not None:
-            start_proof(self)
+            self._shortlist.forget(kept=len(self._shortlist.best))
 
     def _check_together(self) -> None:
-        if "_training" in vars(self) and self.hidden_units != self._agenda.best.weights.shape[1]:
+        if "_training" in vars(self) and self.hidden_units != len(self._training.steady_weights.T):
             raise ValueError("hidden_units can only be given when the agent is made")
 
-    @property
-    def _bar(self) -> float:
-        """The return that would satisfy. Its own record, handed back by a group, does not."""
-        return math.inf if self.holds_record or self.aspiration is None else self.aspiration
-
-    def _is_satisfied(self) -> bool:
-        """A long proof would outlast a drift of the world, so the latest returns must agree."""
-        return is_proven(self, self._bar) and mean(self._agenda.best.returns) >= self._bar
-
-    def _begin_episode(self) -> None:
-        agenda = self._agenda
-        if self.searching:
-            agenda.purpose = agenda.next_purpose(self._bar, self._training.has_signal)
-        else:
-            agenda.purpose = REST
-            if not self.proof_risk:  # Only a policy that it would keep takes a share of the risk.
-                begin_test(self)
-        if agenda.purpose == TRIAL and not agenda.challenger.count:
-            agenda.challenger = self._latest_policy()
+    def _next_purpose(self) -> int:
+        shortlist = self._shortlist
+        if not self.searching:
+            return REST
+        if hopeful := shortlist.hopeful(self._level):
+            return RETEST if hopeful is shortlist.best else TRIAL
+        pace = settings.IDLE_PACE if self._goal == math.inf else settings.SHORT_PACE
+        if self._training.is_search_due(pace):
+            return SEARCH
+        return RETEST if shortlist.is_retest_due and self._training.has_signal else TRIAL
 
     def _finish_episode(self) -> None:
-        agenda, training, values = self._agenda, self._training, self._values
-        if agenda.finish(self.episode_return) and self.proof_risk:
-            add_return(self, self.episode_return, self._bar)
-        if agenda.best.has_collapsed():  # What it remembers is of another world.
+        episode, shortlist, training = self._episode, self._shortlist, self._training
+        values = self._values
+        training.episodes += episode.purpose not in (REST, UNDECIDED)
+        if episode.purpose == TRIAL and episode.strayed:
+            shortlist.drop_rival()
+        elif episode.purpose == TRIAL:
+            shortlist.count_trial(self.episode_return)
+        elif episode.purpose in (RETEST, REST) and not episode.strayed:
+            shortlist.count_retest(self.episode_return, worth_proving=self._level)
+        if shortlist.best.has_collapsed():  # What it remembers is of another world.
             self._training = self._new_training(values["stream"])
-            agenda.start_over()
-        if not agenda.retests:  # The policy, or the world, is new.
-            start_proof(self)
-        record = agenda.record(self.record)
+            shortlist.forget(kept=SCREENING)
+        record = self._record()
         update_mean_return(values.view(np.recarray)[0])
         self.record, self.episode_return = record, 0.0
+        self._episode = Episode(episode.allowed, episode.is_interleaved)
         values["satisfied"], values["searching"] = self.satisfied, self.searching
         values["model_loss"] = training.model.network.loss
         values["critic_loss"] = training.critic.network.loss
         values["explorer_loss"] = training.explorer.critic.network.loss
 
+    def _record(self) -> float | None:
+        """What the best policy earns. Until it has been retested, luck may not raise that."""
+        if (best := self._shortlist.best).retests >= SCREENING:
+            return cautious_mean(best.returns[: best.retests])
+        earlier = math.inf if self.record is None else self.record
+        return min(cautious_mean(best.returns), earlier) if best else None
+
     def _make_parts(self, stream: Stream) -> None:
         self._training = self._new_training(stream)
-        self._agenda = Agenda(self._latest_policy(), self.n_actions)
+        self._shortlist = Shortlist(self._training.latest_policy())
+        self._episode = Episode(np.ones(self.n_actions, bool))
 
     def _new_training(self, stream: Stream) -> Training:
         return Training(self._observations.size, self.n_actions, self.hidden_units, stream)
-
-    def _latest_policy(self) -> Policy:
-        return Policy(self._training.steady_weights, self._training.memory.units)
 
     def _masks(self, masks: Any, count: int) -> Array | None:
         return None if masks is None else self._actions.allowed(masks, count)

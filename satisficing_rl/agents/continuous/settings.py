@@ -3,13 +3,6 @@
 MAX_NUMBERS, MAX_ACTIONS = 128, 64
 EPSILON = 0.1  # The share of random actions in a prediction that is not deterministic.
 
-# Judging policies
-WINDOW = 100  # A policy is judged on at most this many of its latest returns.
-FEWEST_RETURNS = 5  # Fewer show nothing about a policy.
-CONFIDENCE = 2.0  # How many standard errors make a difference real.
-CHANGE = 3.0  # How many standard deviations returns must fall by to show a changed world.
-RETEST_EVERY = 4  # One in so many episodes that are no search is the best policy's.
-
 # Searching
 SEARCH_SHARE = 0.25  # The largest share of the steps, once rewards have differed.
 SHORT_PACE = 10.0  # While it falls short of an aspiration, the share is at most this / √episodes.

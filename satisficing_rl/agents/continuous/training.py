@@ -1,12 +1,13 @@
-"""When the three networks are trained, and on what."""
+"""When it searches, when the three networks are trained, and on what."""
+
+import math
 
 import numpy as np
 
-from satisficing_rl.agents.archive import Part
 from satisficing_rl.agents.continuous import settings
-from satisficing_rl.agents.continuous.critic import Backup, Critic
+from satisficing_rl.agents.continuous.critic import Backup, Critic, Policy
 from satisficing_rl.agents.continuous.explorer import Explorer
-from satisficing_rl.agents.continuous.imagination import imagine, world_of
+from satisficing_rl.agents.continuous.imagination import imagine
 from satisficing_rl.agents.continuous.memory import Memory
 from satisficing_rl.agents.continuous.model import LOW, Model, Sample
 from satisficing_rl.agents.continuous.network import Array
@@ -16,7 +17,7 @@ from satisficing_rl.engine.streams import Stream, next_words
 ROWS = ROUND * BATCH
 
 
-class Training(Part):
+class Training:
     """The memory, and the model, the critic and the explorer that learn from it.
 
     Attributes:
@@ -25,12 +26,8 @@ class Training(Part):
         due: The updates that have been earned since the last round.
         measured_at: How many rows had been written when the units were last measured.
         measured_widths: The widths of the rewards' two ranges at that time.
+        steps: Those that it has trained in, of which `search_steps` searched, in `episodes`.
     """
-
-    saved = (
-        *("memory", "model", "critic", "explorer", "steady_weights", "imagined_ends"),
-        *("due", "measured_at", "measured_widths"),
-    )
 
     def __init__(self, size: int, n_actions: int, width: int, stream: Stream) -> None:
         random = np.random.default_rng(next_words(stream))
@@ -41,20 +38,34 @@ class Training(Part):
         self.steady_weights = self.critic.network.weights.copy()
         self.imagined_ends = np.zeros((ROWS // HORIZON, size + 1), np.float32)
         self.due, self.measured_at, self.measured_widths = 0.0, 0, np.full(2, -np.inf)
+        self.steps = self.search_steps = self.episodes = 0
 
     @property
     def has_signal(self) -> bool:
         """Whether the rewards so far give any reason to prefer one policy to another."""
         return bool(np.less(*self.memory.value_range(settings.MAX_GAMMA)))
 
-    def searcher(self, episode_steps: int) -> Critic:
-        """Who chooses this step of a search. Dense rewards are a better guide than novelty."""
+    def latest_policy(self) -> Policy:
+        return Policy(self.steady_weights.copy(), self.memory.units)
+
+    def is_search_due(self, pace: float) -> bool:
+        """Searching has a share of the steps, which is at most `pace` / √episodes."""
+        if not self.has_signal:
+            return (self.episodes + 1) % settings.BLIND_TRIAL_EVERY > 0
+        share = min(settings.SEARCH_SHARE, pace / math.sqrt(self.episodes + 1))
+        return self.search_steps < share * self.steps
+
+    def search(self, observations: Array, episode_steps: int, stream: Stream) -> Array:
+        """The preferences for a step of a search. Dense rewards are a better guide than novelty."""
         is_explorers_leg = episode_steps // settings.LEG % settings.LEGS == 0 or not self.has_signal
-        return (
+        critic = (
             self.explorer.critic if is_explorers_leg and not self.memory.is_dense else self.critic
         )
+        liking = Policy(critic.network.weights, self.memory.units).preferences(observations)
+        return self.explorer.dithered(liking, self.episodes / (self.steps + 1), stream)
 
     def after_step(self, gamma: float, searching: bool, stream: Stream) -> None:
+        self.steps, self.search_steps = self.steps + 1, self.search_steps + searching
         self.due += min(max(settings.EAGER_STEPS / self.memory.written, settings.SLOWEST), 1.0)
         if self.due < ROUND:
             return
@@ -94,9 +105,9 @@ class Training(Part):
         explorer, count = self.explorer, ROUND if sample is None else 2 * settings.REAL_STRETCHES
         lessons = [explorer.lesson(self.memory.stretches(count, BATCH, random), is_real=True)]
         if sample is not None:
-            world = world_of(self.model, self.memory.reward_range, frontier_reward=0.0)
+            world = self.model.world(self.memory.reward_range, frontier_reward=0.0)
             policy = explorer.critic.network.weights
-            steps = imagine(world, policy, self.model.n_actions, sample, random)
+            steps = imagine(world, policy, self.memory.n_actions, sample, random)
             lessons.append(explorer.lesson(steps, is_real=False))
         explorer.critic.fit(lessons, ROWS, settings.CRITIC_DECAY, random)
 
@@ -110,9 +121,9 @@ class Training(Part):
         real = memory.stretches(ROUND if sample is None else settings.REAL_STRETCHES, BATCH, random)
         lessons = [critic.targets(real, backup._replace(correction=settings.REAL_CORRECTION))]
         if sample is not None:
-            world = world_of(self.model, memory.reward_range, self._failure_reward())
+            world = self.model.world(memory.reward_range, self._failure_reward())
             sample = sample._replace(inputs=self._carried_on(sample.inputs, random))
-            steps = imagine(world, network.weights, self.model.n_actions, sample, random)
+            steps = imagine(world, network.weights, memory.n_actions, sample, random)
             self.imagined_ends = steps.inputs[HORIZON - 1 :: HORIZON].copy()
             lessons.append(critic.targets(steps, backup))
         decay = settings.REPLAY_DECAY if sample is None else settings.CRITIC_DECAY
