@@ -2,7 +2,7 @@
 
     python benchmarks/continuous.py PART [--seeds N] [--first-seed N] [TASK ...]
 
-Each part prints the figures of one table in docs/algorithms/continuous-satisficer.md.
+Each part prints the figures of one table in docs/results/continuous-satisficer.md.
 """
 
 import argparse

@@ -161,5 +161,6 @@ DECEPTIVE = {
     "Blackjack": Task(partial(gym.make, "Blackjack-v1"), 0.1, 0, 2000, episodes=2000),
     "Crash": Task(RareCrash, 0.9, 0, 500, episodes=2000),
     "Sticky": Task(lambda: StickyAction(gym.make("CartPole-v1"), 0.25), 475, 0, 80_000),
+    "Stickier": Task(lambda: StickyAction(gym.make("CartPole-v1"), 0.4), 475, 0, 80_000),
 }
 """Runs of luck make a policy look better than it is."""

@@ -17,7 +17,7 @@ from satisficing_rl.members.calls import compiled_accounts
 from satisficing_rl.members.member import Member
 from satisficing_rl.satisfice.holder import Aspirer
 from satisficing_rl.satisfice.rounds import BLOCKS, Rounds
-from satisficing_rl.satisfice.shortlist import FAIR_TRIAL, SCREENING, Candidate, Shortlist
+from satisficing_rl.satisfice.shortlist import SCREENING, Candidate, Shortlist
 
 TRIAL_SHARE = 0.15
 """The steps that policies which fall short may be tried for, for each step of training."""
@@ -66,7 +66,7 @@ class Aspiring(BaseAgent, Aspirer):
                 f"this {type(learner).__name__} cannot be copied: {error}"
             ) from error
         self._resets, self._spaces = member.resets, member.learner._spaces
-        self._shortlist = Shortlist(self._rounds.untrained, FAIR_TRIAL)
+        self._shortlist = Shortlist(self._rounds.untrained)
         self._credit, self._is_trial_due = 0.0, True
         self._unreported: deque[tuple[float, int]] = deque()
         self._offered: Member | None = None
@@ -159,7 +159,7 @@ class Aspiring(BaseAgent, Aspirer):
         if length == cut < limit:
             shortlist.drop_rival()
         else:
-            shortlist.count_trial(earned)
+            shortlist.count_trial(earned, enough=-math.inf)  # Trials are too few for long races.
         if candidate.policy is now.member:
             now.worst_trial = min(now.worst_trial, earned)
             if candidate is shortlist.best or candidate is shortlist.rival:

@@ -69,14 +69,14 @@ class Candidate:
 
 
 class Shortlist:
-    """Races one `rival` at a time against the `best` policy, for at most `longest_trial` episodes.
+    """Races one `rival` at a time against the `best` policy.
 
     A proven policy that loses is kept as the `former`, in case the winner was only lucky.
     """
 
-    def __init__(self, untrained: Any, longest_trial: int = WINDOW) -> None:
+    def __init__(self, untrained: Any) -> None:
         self.best, self.rival, self.former = (Candidate(untrained) for _ in range(3))
-        self.trials_since_retest, self.policies_tested, self._longest = 0, 0.0, longest_trial
+        self.trials_since_retest, self.policies_tested = 0, 0.0
 
     def is_satisfied(self, aspiration: float) -> bool:
         """A long proof would outlast a drift of the world, so the latest returns must agree."""
@@ -98,12 +98,12 @@ class Shortlist:
         """Without retests, a lucky episode could keep a policy the best."""
         return self.trials_since_retest >= TRIALS_BETWEEN_RETESTS
 
-    def count_trial(self, earned: float) -> None:
-        """The rival stays for as long as it leads, until it has won."""
+    def count_trial(self, earned: float, enough: float) -> None:
+        """The rival stays for as long as it leads. One that seems to earn `enough` wins sooner."""
         rival, best = self.rival, self.best
         rival.returns = np.append(earned, rival.returns[: WINDOW - 1])
         self.trials_since_retest += 1
-        if rival.beats(best, self._longest):
+        if rival.beats(best, FAIR_TRIAL if cautious_mean(rival.returns) >= enough else WINDOW):
             self.former = best if best.proven > -math.inf else self.former
             self.best, self.trials_since_retest = rival, 0
         if rival is self.best or rival.mean <= best.mean:

@@ -62,7 +62,7 @@ def test_the_returns_that_a_policy_won_by_do_not_raise_the_record():
     agent, records = srl.ContinuousSatisficer(gym.make("CartPole-v1"), seed=0), []
     retest, trial = agent._shortlist.count_retest, agent._shortlist.count_trial
     for count, earned in [(retest, 4), (retest, 6)] * 10 + [(trial, 9)] * 2 + [(retest, 7)] * 5:
-        count(earned)
+        count(earned, np.inf)
         agent.record = agent._record()
         records.append(agent.record)
     assert records[19:] == pytest.approx([5 - 2 / 19**0.5] * 7 + [7])

@@ -4,18 +4,18 @@ import pytest
 from satisficing_rl.satisfice.shortlist import Shortlist, cautious_mean
 
 
-def retested(*returns, **settings):
-    shortlist = Shortlist(None, **settings)
+def retested(*returns):
+    shortlist = Shortlist(None)
     for earned in returns:
         shortlist.count_retest(earned)
     return shortlist
 
 
-def outcome(shortlist, *returns):
+def outcome(shortlist, *returns, enough=np.inf):
     rival = shortlist.rival
     for earned in returns:
         assert shortlist.rival is rival
-        shortlist.count_trial(earned)
+        shortlist.count_trial(earned, enough)
     return "wins" if shortlist.best is rival else "stays" if shortlist.rival else "loses"
 
 
@@ -42,9 +42,10 @@ def test_one_lucky_episode_does_not_unseat_the_best_policy(returns, expected):
     assert outcome(retested(*[4, 6] * 10), *returns) == expected
 
 
-def test_a_slight_lead_must_last_as_long_as_the_best_has_played_or_a_trial_may():
+def test_a_slight_lead_must_last_as_long_as_the_best_has_played_unless_the_rival_is_good_enough():
     assert outcome(retested(*[4, 6] * 10), *[6.1, 4] * 10) == "wins"
-    assert outcome(retested(*[4, 6] * 10, longest_trial=4), *[6.1, 4] * 2) == "wins"
+    assert outcome(retested(*[4, 6] * 10), *[5.1] * 10, enough=5.05) == "wins"
+    assert outcome(retested(*[4, 6] * 10), *[6.2, 4] * 5, enough=5.05) == "stays"
 
 
 def test_a_proven_policy_comes_back_when_a_lucky_one_fails():

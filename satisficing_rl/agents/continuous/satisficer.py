@@ -273,7 +273,7 @@ class ContinuousSatisficer(Aspirer, BaseAgent):
         if episode.purpose == TRIAL and episode.strayed:
             shortlist.drop_rival()
         elif episode.purpose == TRIAL:
-            shortlist.count_trial(self.episode_return)
+            shortlist.count_trial(self.episode_return, enough=self._goal)
         elif episode.purpose in (RETEST, REST) and not episode.strayed:
             shortlist.count_retest(self.episode_return, worth_proving=self._level)
         if shortlist.best.has_collapsed():  # What it remembers is of another world.
