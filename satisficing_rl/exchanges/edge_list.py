@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,10 @@ _ATTRIBUTE = re.compile(r"[{ ]'([^']+)': (?:np\.\w+\()?([^,)}]*)")
 _DECLARED = re.compile(r"^(?:% *(?=a?sym\b|bip\b)|# *(?=(?:Und|D)irected graph))(\w+)", re.M)
 _DIRECTED = {"directed": True, "asym": True, "undirected": False, "sym": False}
 _ASK = 'Name the ends, as in columns = ["a", "b"], or add header = false if there is no header'
+_MAY_BE_PANDAS = (
+    "The graph's first line, 0 1, is read as an edge, but pandas writes it as a header. "
+    "Add header = false or header = true to say which it is"
+)
 
 
 def read_graph(path: Path, directed: Any = None, renumber: bool = False, **layout: Any) -> Network:
@@ -73,6 +78,8 @@ def _edge_list(text: str, columns: Any = (), header: Any = None, comments: bool 
         raise ValueError(f"line {at + 1} has {sizes[at]} columns, not {width}. Is it an edge list?")
     if not (names or declared or columns or header is False):
         _refuse_doubt(table, mark)
+        if lines[0] == "0 1" and "0 1" not in lines[1:]:  # Too many lists start so to refuse it.
+            warnings.warn(_MAY_BE_PANDAS, stacklevel=1)
     unknown = [at for at, name in enumerate(names) if name.lower() not in ("", "weight")]
     ends = _ends(names or [*map(str, table)], columns) or (unknown or [0, 1]) * (not columns)
     if len(ends) != 2 or (columns and not names and header is None):
@@ -135,7 +142,7 @@ def _ends(names: list[str], columns: Any) -> list[int]:
 def _refuse_doubt(table: pd.DataFrame, mark: str | None) -> None:
     """Refuse a table without a header if its first line or its first column may be no edge's."""
     first, later = table.iloc[0].tolist(), {*table.iloc[1:, :2].to_numpy().ravel()}
-    is_pandas = mark and first == [*map(str, table)] and "0" in later
+    is_pandas = (mark or len(first) == 3) and first == [*map(str, table)] and "0" in later
     is_apart = later and later.isdisjoint(first[:2]) and not NUMBER.fullmatch(table.iat[-1, 0])
     are_sizes = len(later) > 2 and first == [str(len(later)), str(len(table) - 1)]
     if is_pandas or is_apart or are_sizes:

@@ -150,6 +150,7 @@ def test_numbers_that_are_only_labels_go_by_name_or_else_in_rising_order(file):
         ("0,1\n2,3\n0,1\n1,2\n", "may be a header", {"header": True}),
         ("0\t1\t2\n1\t0\t5\n2\t1\t5\n3\t2\t1\n", "may be a header", {"columns": [1, 0]}),
         ("0,1\n1,2\n2,3\n0,0\n", "may be a header", {"header": False}),
+        ("0 1 2\n0 1 0.5\n1 2 0.5\n2 3 1.0\n", "may be a header", {"columns": [0, 1]}),
         ("4 3\n1 2\n2 3\n3 4\n", "may be a header", {"header": True}),
         ("name,friend\na,b\nb,c\nc,d\n", "may be a header", {"header": True}),
         ("u,v\nv,w\nw,x\n", "unlike any heading", {"header": False}),
@@ -164,6 +165,17 @@ def test_what_could_be_read_in_two_ways_is_refused_until_the_user_says(text, cau
     with pytest.raises(ValueError, match=cause):
         links(file(text))
     assert links(file(text), directed=True, **options) == PATH
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_list_that_starts_as_pandas_header_does_is_read_with_a_warning(file):
+    path = file("0 1\n1 2\n2 3\n0 0\n")
+    with pytest.warns(UserWarning, match="pandas writes it as a header"):
+        assert links(path, directed=True) == PATH
+    assert links(path, directed=True, header=False) == PATH
+    assert links(path, directed=True, header=True) == PATH[1:]
+    for plain in ("0 1\n0 1\n1 2\n2 3\n", "0 1 {}\n1 2 {}\n2 3 {}\n", "# a\n0 1\n1 2\n2 3\n"):
+        assert links(file(plain), directed=True) == PATH
 
 
 def test_a_random_table_from_pandas_is_read_rightly_or_refused(tmp_path):
