@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from satisficing_rl.engine import Choice, ExchangeRule, Parameter, kernel, normal
-from satisficing_rl.engine.compiler import Struct, Structs
+from satisficing_rl.engine import Choice, ExchangeRule, Parameter, Struct, Structs, kernel, normal
 from satisficing_rl.envs.reader import table_of
 from satisficing_rl.exchanges.base import RETURNS, Exchange, latest_return
 from satisficing_rl.exchanges.contests import (
@@ -36,7 +35,10 @@ def elect(members: Structs, target: float) -> None:
 
 @kernel
 def elect_by_return(group: Struct, members: Structs) -> None:
-    """Thompson sampling: the leader has the greatest draw from N(its mean, σ² / its count)."""
+    """Thompson sampling: the leader has the greatest draw from N(its mean + σγ, σ² / its count).
+
+    The return is not discounted, so σγ favours the far-sighted while noise hides who is better.
+    """
     fading, turns, squares = 1.0 - 1.0 / group.memory, 0.0, 0.0
     for member in members:
         deviation = latest_return(group, member) - member.led_return
@@ -48,13 +50,13 @@ def elect_by_return(group: Struct, members: Structs) -> None:
             member.led_squares += deviation * deviation * (1.0 - 1.0 / member.turns_led)
             group.numbers_sent += 1
         turns, squares = turns + member.turns_led, squares + member.led_squares
-    leader, greatest = 0, -math.inf
+    leader, greatest, spread = 0, -math.inf, math.sqrt(squares / turns)
     for index in range(len(members)):
         member, draw = members[index], math.inf
         member.leads = 0.0
         if member.turns_led > FORGOTTEN:
-            error = math.sqrt(squares / turns / member.turns_led)
-            draw = member.led_return + error * normal(group.stream)
+            luck = normal(group.stream) / math.sqrt(member.turns_led)
+            draw = member.led_return + spread * (member.gamma + luck)
         if draw > greatest:
             leader, greatest = index, draw
     members[leader].leads = 1.0
@@ -69,10 +71,10 @@ def meet(group: Struct, members: Structs, tables: Structs, workspace: Any) -> No
     if group.leader:  # By return.
         elect_by_return(group, members)
         return
-    for index in range(len(members)):
-        if members[index].leads:
+    for member in members:
+        if member.leads:
             group.numbers_sent += 1
-            elect(members, members[index].target_gamma)
+            elect(members, member.target_gamma)
             break
 
 
@@ -81,9 +83,9 @@ def regroup(group: Struct, members: Structs, tables: Structs, workspace: Any) ->
     """Rank the newcomers. If there is no leader, γ* = γ_0 picks one."""
     welcome(group, members)
     leaders = 0.0
-    for index in range(len(members)):
-        members[index].ranked = 1.0
-        leaders += members[index].leads
+    for member in members:
+        member.ranked = 1.0
+        leaders += member.leads
     if not leaders:
         elect(members, members[0].gamma_0)
 
@@ -117,17 +119,12 @@ class Hierarchy(ContestModel, Exchange):
 
     def admit(self, members: Sequence[Member], seats: Sequence[int]) -> None:
         super().admit(members, seats)
+        advice = "Pass one_body=False to give each member its own copy of the world"
+        first, first_table = members[0], table_of(members[0].env)
         for member in members:
             if not member.has_number("gamma"):
                 raise self.refusal(member, "it has no discount factor named gamma")
-        if self.one_body:
-            self._admit_to_one_body(members)
-
-    def _admit_to_one_body(self, members: Sequence[Member]) -> None:
-        advice = "Pass one_body=False to give each member its own copy of the world"
-        first = members[0]
-        first_table = table_of(first.env)
-        for member in members:
+        for member in members if self.one_body else ():
             if member.steps_itself:
                 raise self.refusal(member, f"it cannot learn from another's steps. {advice}")
             table = table_of(member.env)

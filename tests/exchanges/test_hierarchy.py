@@ -186,7 +186,7 @@ def test_by_return_the_member_that_earns_most_leads_until_it_no_longer_does(ever
 
 @pytest.mark.slow
 def test_by_return_a_short_sighted_member_stops_leading_and_the_ladder_mends():
-    corridor = ["3 . S . . . . . . 5"]  # Only γ > 0.9 prefers the 5.
+    corridor = ["4 S . . . 5"]  # Only γ > 0.9 prefers the 5.
     env = gym.make("GridWorld-v0", desc=corridor, step_cost=0.01)
     members = [
         srl.QLearning(env, seed=seed, alpha=1, epsilon_decay_episodes=200) for seed in range(4)
