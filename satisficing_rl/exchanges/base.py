@@ -59,6 +59,8 @@ class Exchange(Declared):
     """Names that pick one member: the one whose field, times the sign given here, is greatest."""
     uses_steps: ClassVar[bool] = False
     """Whether the rule uses the steps that each member has taken since the last meeting."""
+    is_off_policy = False
+    """Whether members must be able to learn from steps that they did not choose."""
     advises = False
     """Whether it may choose actions for members, by the notes of `engine.rules.blank_notes`."""
     note_slots: ClassVar[Mapping[str, int]] = {}
@@ -70,9 +72,8 @@ class Exchange(Declared):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         counters = {*(GROUP.names or ())} - {"every"}
-        refuse_engine_names(
-            cls, cls.member_fields, ["episodes", "stream", "world_stream", "predict_stream"]
-        )
+        taken = "episodes", "stream", "world_stream", "predict_stream"
+        refuse_engine_names(cls, cls.member_fields, taken)
         for name in cls._fields.keys() & counters:
             raise TypeError(f"{cls.__name__}.{name} needs another name: the engine uses this one")
         register(cls, EXCHANGES)
@@ -138,10 +139,11 @@ class Exchange(Declared):
         is_alike = own.states.matches(other.states) and own.actions.matches(other.actions)
         if member.numbers_states_as_seen() or not is_alike:
             raise self.refusal(member, "its states and actions are not numbered as the others'")
-        for name in (
-            member.fields.keys() & {"advice", "chosen", "plan", "offered"} if self.advises else ()
-        ):
-            raise self.refusal(member, f"its {name!r} needs another name: the exchange uses it")
+        if self.is_off_policy and member.agent.rule.overhear is None:
+            raise self.refusal(member, "it cannot learn from another's steps or choices")
+        for name in member.fields.keys() & {"advice", "chosen", "plan", "offered"}:
+            if self.advises:
+                raise self.refusal(member, f"its {name!r} needs another name: the exchange uses it")
 
     def workspace(self, members: Sequence[Member]) -> Any:
         """Arrays for the rule to work in, enough for these members."""
@@ -171,19 +173,16 @@ class Exchange(Declared):
 class PlainExchange(Exchange):
     """Stands in for an object that has only a method `exchange(members)`."""
 
-    def __init__(self, given: Any) -> None:
-        super().__init__()
-        self.given = given
-
-    def exchange(self, members: Any) -> Any:
-        return self.given.exchange(members)
+    exchange: Any
 
 
 def as_exchange(exchange: Any) -> Exchange:
     if exchange is None or isinstance(exchange, Exchange):
         return Exchange() if exchange is None else exchange
     if callable(getattr(exchange, "exchange", None)) and not isinstance(exchange, type):
-        return PlainExchange(exchange)
+        stand_in = PlainExchange()
+        stand_in.exchange = exchange.exchange
+        return stand_in
     raise TypeError(
         "exchange must be an instance such as srl.ShareRecord(), an instance of your own subclass "
         f"of srl.Sharing, or an object with a method exchange(members), not {exchange!r}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from satisficing_rl.engine import Parameter, Struct, Structs, kernel
 from satisficing_rl.engine.rules import NO_ACTION
-from satisficing_rl.exchanges.links import COMPLETE, Links, find_speakers
+from satisficing_rl.exchanges.links import Links, hear_alike
 from satisficing_rl.exchanges.sharing import Sharing, meeting
 from satisficing_rl.members.member import Member
 
@@ -30,30 +30,27 @@ def post(group: Struct, members: Structs, tables: Structs, tally: Tally, speaker
 
 
 @kernel
-def count_all(group: Struct, members: Structs, tables: Structs, tally: Tally) -> None:
-    """If all hear the same posts, one count serves them all."""
+def gather(group: Struct, members: Structs, tables: Structs, tally: Tally, speakers: Any) -> int:
+    """F_a is the weight of the speakers who last chose a."""
     if tally.powers[-1] != group.conformity:  # A power takes longer than a step does.
         for count in range(len(tally.powers)):
             tally.powers[count] = (0.1 + count) ** group.conformity
         tally.powers[-1] = group.conformity
-    if _all_hear_alike(group, tally):
-        _clear(tally)
-        for speaker in range(len(members)):
-            _count(tally, tables[speaker], tally.links.arrives[speaker])
+    for state in range(tables.shape[1]):
+        for action in range(len(tables[0, 0].advice)):
+            tally.counts[state, action] = 0.0
+        for at in speakers:
+            if tables[at, state].chosen != NO_ACTION:
+                tally.counts[state, tables[at, state].chosen] += tally.links.weights[at]
+    return len(speakers)
 
 
 @kernel
-def hear(group: Struct, members: Structs, tables: Structs, tally: Tally, listener: int) -> None:
+def hear(group: Struct, members: Any, tables: Any, tally: Tally, listener: int, _: Any) -> None:
     """P(told to take a) = σ (0.1 + F_a)^θ / Σ_b (0.1 + F_b)^θ, or 0 if every F is 0."""
-    table, is_counted = tables[listener], tally.links.arrives[listener]
-    if not _all_hear_alike(group, tally):
-        is_counted = False
-        _clear(tally)
-        for at in range(find_speakers(group, members, tally.links, listener)):
-            speaker = tally.links.speakers[at]
-            _count(tally, tables[speaker], tally.links.weights[speaker])
-    for state in range(len(table)):
-        row, total, heard = table[state], 0.0, 0.0
+    is_counted = hear_alike(group, tally.links) & tally.links.arrives[listener]
+    for state in range(tables.shape[1]):
+        row, total, heard = tables[listener, state], 0.0, 0.0
         for action in range(len(row.advice)):
             others = tally.counts[state, action] - (is_counted & (action == row.chosen))
             if others < len(members) and others == int(others):
@@ -66,24 +63,6 @@ def hear(group: Struct, members: Structs, tables: Structs, tally: Tally, listene
             row.advice[action] *= scale
 
 
-@kernel
-def _all_hear_alike(group: Struct, tally: Tally) -> bool:
-    return tally.links.shape == COMPLETE and group.link_loss == 0.0
-
-
-@kernel
-def _clear(tally: Tally) -> None:
-    for at in range(tally.counts.size):
-        tally.counts.flat[at] = 0
-
-
-@kernel
-def _count(tally: Tally, table: Structs, weight: float) -> None:
-    for state in range(len(table)):
-        if table[state].chosen != NO_ACTION:
-            tally.counts[state, table[state].chosen] += weight
-
-
 class ShareChoices(Sharing):
     """Members copy the actions that their neighbours last chose, and learn from what they did.
 
@@ -93,7 +72,7 @@ class ShareChoices(Sharing):
     """
 
     name = "choices"
-    rule = meeting(post, hear, count_all)
+    rule = meeting(post, gather, hear)
     advises = uses_weights = True
 
     copying = Parameter(0.25, 0, 1)

@@ -1,17 +1,16 @@
 """Bonabeau's contests, and the discount factors that they hand out (Yano et al., eqs. 2, 3, 8)."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.engine import Choice, Parameter, kernel, normal, uniform
-from satisficing_rl.engine.compiler import Struct, Structs, entry_point
+from satisficing_rl.engine import Choice, Parameter, Struct, Structs, kernel, normal, uniform
 from satisficing_rl.engine.fields import Declared
+from satisficing_rl.engine.loop import compiled_meeting
 from satisficing_rl.engine.streams import checked_seed, seed_streams
 
 STARTING_SPREAD = 0.01
@@ -79,21 +78,30 @@ def hand_out_gammas(model: Struct, members: Structs) -> None:
     (1 + τ)/2. Dividing by max|h| would blow a decaying remainder up into a full ladder.
     """
     lowest, highest = math.inf, -math.inf
-    for index in range(len(members)):
-        lowest, highest = min(lowest, members[index].rank), max(highest, members[index].rank)
+    for member in members:
+        lowest, highest = min(lowest, member.rank), max(highest, member.rank)
     ranked = forms_hierarchy(model) and lowest < highest
-    for index in range(len(members)):
-        standing = members[index].rank / max(highest, -lowest) if ranked else 0.0
-        members[index].gamma = min(model.tau + (1.0 - model.tau) / 2 * (standing + 1.0), 1.0)
+    for member in members:
+        standing = member.rank / max(highest, -lowest) if ranked else 0.0
+        member.gamma = min(model.tau + (1.0 - model.tau) / 2 * (standing + 1.0), 1.0)
 
 
 @kernel
 def welcome(model: Struct, members: Structs) -> None:
     """Draw h ~ N(0, 0.01²) for those without a rank, and hand out γ afresh."""
-    for index in range(len(members)):
-        if math.isnan(members[index].rank):
-            members[index].rank = STARTING_SPREAD * normal(model.stream)
+    for member in members:
+        if math.isnan(member.rank):
+            member.rank = STARTING_SPREAD * normal(model.stream)
     hand_out_gammas(model, members)
+
+
+@kernel
+def hold_rounds(model: Struct, members: Structs, tables: Any, ranks: np.ndarray) -> None:
+    welcome(model, members)
+    for turn in range(len(ranks)):
+        contest_round(model, members)
+        for index in range(len(members)):
+            ranks[turn, index] = members[index].rank
 
 
 class ContestModel(Declared):
@@ -158,12 +166,11 @@ class Contests(ContestModel):
     def run(self, rounds: int) -> np.ndarray:
         """Hold rounds of contests, and return the ranks after each, as (round, member)."""
         size = len(self._members)
-        ranks = np.empty(
-            (checks.whole_number("rounds", rounds, 0, checks.MAX_ENTRIES // size), size)
-        )
-        hold, step = _compiled_rounds(self._dtype), max(10**6 // size**2, 1)
+        rounds = checks.whole_number("rounds", rounds, 0, checks.MAX_ENTRIES // size)
+        ranks = np.empty((rounds, size))
+        hold, step = compiled_meeting(hold_rounds, self._dtype), max(10**6 // size**2, 1)
         for first in range(0, max(rounds, 1), step):  # In slices, so that Ctrl-C is noticed.
-            hold(self._values, self._members, ranks[first : first + step])
+            hold(self._values, self._members[None], np.empty(1), ranks[first : first + step])
         return ranks
 
     def add(self) -> None:
@@ -181,15 +188,3 @@ class Contests(ContestModel):
         self._members = np.zeros(len(ranks), [(name, float) for name in CONTESTANT])
         self._members["rank"] = ranks
         self.run(0)
-
-
-@cache
-def _compiled_rounds(struct: np.dtype) -> Callable[..., None]:
-    def rounds(values: Structs, members: Structs, ranks: np.ndarray) -> None:
-        welcome(values[0], members)
-        for turn in range(len(ranks)):
-            contest_round(values[0], members)
-            for index in range(len(members)):
-                ranks[turn, index] = members[index].rank
-
-    return entry_point(rounds, [contest_round], struct)

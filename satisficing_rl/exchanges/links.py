@@ -1,9 +1,6 @@
-"""Who hears whom at one meeting, after the graph and the losses.
+"""Who hears whom at one meeting, after the graph and the losses."""
 
-A rule calls `open_links` once, and then `find_speakers` for each listener in turn.
-"""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -25,7 +22,7 @@ class Links(NamedTuple):
         strengths: The weight of each of those links. It is empty if they have none.
         positions: The position of each seat's member, or −1 if the seat is empty.
         arrives: Whether the post from each position gets out.
-        speakers: The positions that `find_speakers` found last.
+        speakers: The positions that were listed last.
         weights: By position, the weights that the same listener gives to them and to itself.
     """
 
@@ -40,22 +37,28 @@ class Links(NamedTuple):
 
 
 @kernel
-def open_links(group: Struct, members: Structs, links: Links) -> None:
-    """Start a meeting: note who is present, and draw which posts are lost."""
+def open_links(group: Struct, members: Structs, links: Links) -> int:
+    """Start a meeting: draw which posts are lost, and list and count the others' speakers."""
+    count = 0
     for seat in range(len(links.positions)):
         links.positions[seat] = -1
     for position in range(len(members)):
         links.arrives[position] = group.loss == 0.0 or uniform(group.stream) >= group.loss
+        links.speakers[count], count = position, count + links.arrives[position]
         if links.shape == NETWORK:
             links.positions[members[position].seat] = position
+    return count
+
+
+@kernel
+def hear_alike(group: Struct, links: Links) -> bool:
+    """Whether the same posts reach everyone."""
+    return links.shape == COMPLETE and group.link_loss == 0.0
 
 
 @kernel
 def find_speakers(group: Struct, members: Structs, links: Links, listener: int) -> int:
-    """Put the positions of the others that a listener hears in `links.speakers`, and count them.
-
-    It draws the losses on the listener's links, so call it once for each listener.
-    """
+    """List and count the others that a listener hears. Each call draws its links' losses anew."""
     size, shape, count = len(members), links.shape, 0
     first, stop, links.weights[listener] = 0, size, 1.0
     if shape == NETWORK:
@@ -70,10 +73,8 @@ def find_speakers(group: Struct, members: Structs, links: Links, listener: int) 
             speaker = links.positions[links.sources[at]]
             if len(links.strengths) and speaker >= 0:
                 links.weights[speaker] = links.strengths[at]
-        elif shape == RING and at == 0:
-            speaker = listener - 1 if listener > 0 else size - 1
         elif shape == RING:
-            speaker = listener + 1 if listener + 1 < size else 0
+            speaker = (listener + size + 2 * at - 1) % size
         if speaker < 0 or speaker == listener or not links.arrives[speaker]:
             continue
         if group.link_loss == 0.0 or uniform(group.stream) >= group.link_loss:
@@ -82,15 +83,10 @@ def find_speakers(group: Struct, members: Structs, links: Links, listener: int) 
     return count
 
 
-def speakers_by_listener(group: Structs, seats: Structs, links: Links) -> Iterator[list[int]]:
-    """From Python, the positions that each listener hears, with the same draws as a kernel."""
-    find = _compiled_search(group.dtype, seats.dtype)
-    for listener in range(len(seats)):
-        yield links.speakers[: find(group, seats, listener, *links)].tolist()
-
-
 @cache
-def _compiled_search(*structs: np.dtype) -> Callable[..., int]:
+def compiled_search(*structs: np.dtype) -> Callable[..., int]:
+    """`find_speakers` for Python to call for each listener in turn, with a kernel's draws."""
+
     def search(groups: Structs, seats: Structs, listener: int, *parts: Any) -> int:
         links = Links(*parts)
         if listener == 0:

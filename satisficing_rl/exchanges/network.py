@@ -46,13 +46,13 @@ class Network:
     weight: str | None = None
 
     @classmethod
-    def from_networkx(cls, graph: Any, source: str = "graph", kind: Nodes = "labels") -> Self:
+    def from_networkx(cls, graph: Any) -> Self:
         numbers, attributes = {node: number for number, node in enumerate(graph)}, {}
-        links = np.fromiter((numbers[end] for edge in graph.edges() for end in edge), np.int64)
+        links = np.fromiter(((numbers[u], numbers[v]) for u, v in graph.edges()), (np.int64, 2))
         for key in {key: None for _, _, data in graph.edges(data=True) for key in data}:
             values = [x if isinstance(x, Real) else np.nan for _, _, x in graph.edges(data=key)]
             attributes[str(key)] = np.array(values, float)
-        return cls([*graph], links.reshape(-1, 2), source, kind, graph.is_directed(), attributes)
+        return cls([*graph], links, "graph", "labels", graph.is_directed(), attributes)
 
     @classmethod
     def from_matrix(cls, matrix: Any) -> Self:

@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 
 from satisficing_rl.engine import Parameter, Struct, Structs, is_allowed, kernel
-from satisficing_rl.engine.fields import copy_fields
 from satisficing_rl.engine.rules import NO_ACTION
 from satisficing_rl.envs.reader import spaces_of
 from satisficing_rl.exchanges.base import RETURNS, latest_return
-from satisficing_rl.exchanges.links import COMPLETE, find_speakers, speakers_by_listener
-from satisficing_rl.exchanges.pooling import Pooling
-from satisficing_rl.exchanges.pools import Pools
+from satisficing_rl.exchanges.links import COMPLETE, hear_alike
+from satisficing_rl.exchanges.pooling import Pooling, Pools, bias_of
 from satisficing_rl.exchanges.sharing import meeting
 
 NOBODY = -1
@@ -53,8 +51,8 @@ def give_back(member: Struct, table: Structs) -> None:
     member.loan_author, member.loan_record = NOBODY, -math.inf
     member.loan_edition = member.loan_is_new = 0.0
     for row in table:
-        for slot in range(len(row.plan)):
-            row.plan[slot] = row.offered[slot] = NO_ACTION
+        row.plan.fill(NO_ACTION)
+        row.offered.fill(NO_ACTION)
 
 
 @kernel
@@ -101,35 +99,34 @@ def post(group: Struct, members: Structs, tables: Structs, pools: Pools, speaker
     if is_own:
         member.loan_record, member.loan_date = member.record, group.episodes
     member.loan_is_new = member.policy_numbers = 0.0
-    message[RECORD] = member.loan_record + pools.bias[min(member.seat, len(pools.bias) - 1)]
+    message[RECORD] = member.loan_record + bias_of(member, pools)
     message[AUTHOR] = member.seat if member.loan_author == NOBODY else member.loan_author
     message[DATE], message[EDITION] = member.loan_date, member.loan_edition
     return int(member.loan_record > -math.inf)
 
 
 @kernel
-def list_authors(group: Struct, members: Structs, tables: Structs, pools: Pools) -> None:
-    """If all hear all, nothing needs passing on, and one list of speakers serves everyone."""
-    links, count = pools.links, 0
-    for at in range(len(members)):
-        links.speakers[count] = at
-        count += links.arrives[at] and members[at].loan_author == NOBODY
-    pools.values[0] = count
+def gather(group: Struct, members: Structs, tables: Structs, pools: Pools, speakers: Any) -> int:
+    """If all hear alike, nothing needs passing on, so only the authors matter."""
+    count = 0
+    for at in speakers:
+        speakers[count] = at
+        count += members[at].loan_author == NOBODY or not hear_alike(group, pools.links)
+    return count
 
 
 @kernel
-def hear(group: Struct, members: Structs, tables: Structs, pools: Pools, listener: int) -> None:
+def hear(
+    group: Struct, members: Structs, tables: Structs, pools: Pools, listener: int, speakers: Any
+) -> None:
     """Take the latest word from its author, unless another's record is better still."""
-    member, links, posts = members[listener], pools.links, pools.posts
-    count = int(pools.values[0])
-    if links.shape != COMPLETE or group.link_loss:
-        count = find_speakers(group, members, links, listener)
+    member, posts = members[listener], pools.posts
     record = member.record if member.loan_author == NOBODY else member.loan_record
     chosen, author, date = NOBODY, posts[listener, AUTHOR], member.loan_date
-    for at in links.speakers[:count]:
+    for at in speakers:
         if posts[at, AUTHOR] == member.loan_author and posts[at, DATE] > date:
             chosen, record, date = at, posts[at, RECORD], posts[at, DATE]
-    for at in links.speakers[:count]:
+    for at in speakers:
         other, offered = posts[at, AUTHOR], posts[at, RECORD]
         doubt = member.doubted_until if other == member.doubted_author else member.wary_until
         if other == member.seat or other == member.loan_author or posts[at, EDITION] <= doubt:
@@ -179,13 +176,13 @@ class SharePolicy(Pooling):
     """
 
     name = "policy"
-    rule = meeting(post, hear, list_authors)
+    rule = meeting(post, gather, hear)
     member_fields = {"record": -math.inf, "aspiration": -math.inf, "holds_record": math.nan}
     member_fields |= {"time_limit": 0.0, **RETURNS, **LOAN}
     table_fields = ("q",)
     note_slots = {"plan": 129, "offered": 129, "greedy_policy": 128}
     unrecorded = ("time_limit", "earlier_e_g", "earlier_n_g", *list(LOAN)[2:])
-    advises, uses_weights = True, False
+    advises, is_off_policy, uses_weights = True, True, False
 
     pool = None
     trial = Parameter(4, 1, dtype=int)
@@ -196,27 +193,23 @@ class SharePolicy(Pooling):
 
     def admit(self, members: Sequence[Any], seats: Sequence[int]) -> None:
         self.advises = not any(hasattr(member, "offer") for member in members)
-        if not self.advises:
-            for member in (each for each in members if _kind(each) != _kind(members[0])):
-                raise self.refusal(member, "all must wrap one kind of learner, with equal spaces")
-            self.topology.check_seat(max(seats))
+        if self.advises:
+            super().admit(members, seats)
             return
-        super().admit(members, seats)
-        for member in members:
-            if member.agent.rule.overhear is None:
-                raise self.refusal(member, "it cannot learn from steps that it did not choose")
+        for member in (each for each in members if _kind(each) != _kind(members[0])):
+            raise self.refusal(member, "all must wrap one kind of learner, with equal spaces")
+        self.topology.check_seat(max(seats))
 
     def message_size(self, member: Any) -> int:
         return EDITION + 1
 
     def meet_in_python(self, group: Structs, members: Sequence[Any], seats: Structs) -> None:
         """`Aspiring` learners try an offered policy as they do their own, and keep the better."""
-        copy_fields(self._values, group)
         pools, tried, sent = self.workspace(members), vars(self).setdefault("_tried", {}), set()
         own = np.array([each.number("record") for each in members])
         posts = own + pools.bias.take(seats["seat"], mode="clip")
         policies = [each.best_policy() for each in members]
-        for at, speakers in enumerate(speakers_by_listener(group, seats, pools.links)):
+        for at, speakers, _ in self._listeners(group, seats):
             member, best, record = members[at], None, own[at]
             offers = tried.setdefault(seats["seat"][at], {})  # The latest from each speaker.
             for speaker in speakers:

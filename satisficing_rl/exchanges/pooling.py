@@ -1,27 +1,26 @@
-"""The sharing exchanges in which a member adopts the pool of the numbers that it hears."""
+"""Exchanges in which a member adopts the greatest, the mean or a quantile of what it hears.
+
+A number that is −inf was not posted. A member pools its own true numbers, even if it misreports.
+"""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.engine import ExchangeRule, Parameter, kernel
-from satisficing_rl.engine.compiler import Struct, Structs
-from satisficing_rl.exchanges.links import COMPLETE
+from satisficing_rl.engine import ExchangeRule, Parameter, Struct, Structs, kernel
+from satisficing_rl.engine.fields import Field
+from satisficing_rl.exchanges.links import Links, hear_alike
 from satisficing_rl.exchanges.network import identity
-from satisficing_rl.exchanges.pools import (
-    GREATEST,
-    MEAN,
-    Pools,
-    pool_greatest_of_all,
-    pool_on_graph,
-)
 from satisficing_rl.exchanges.sharing import Kernel, Sharing, meeting
 from satisficing_rl.members.member import Member
 
+MEAN, GREATEST = -1.0, 1.0
 POOLS = {"max": GREATEST, "mean": MEAN, "median": 0.5, "min": 0.0}
+"""What a kernel reads as `group.pool`: a quantile from 0 to 1, or else `MEAN`."""
 
 
 class Pool(Parameter):
@@ -42,57 +41,48 @@ class Pool(Parameter):
         super().verify(owner, stored[stored != MEAN])
 
 
-class Message(NamedTuple):
-    """What is pooled, as two kernels of `(member, table, numbers)`.
+class Bias(Field):
+    """One number for all, a list by seat, or a dict by seat or name. It is set once."""
 
-    Attributes:
-        post: Writes the member's own numbers.
-        adopt: Takes the pooled ones.
-        size: How many there are, if that never varies. A loop of known length is faster.
-    """
+    is_parameter = True
 
-    post: Kernel
-    adopt: Kernel
-    size: int = 0
+    def __get__(self, owner: Any, _: type | None = None) -> Any:
+        return self if owner is None else copy(owner._bias)
+
+    def __set__(self, owner: Any, bias: Any) -> None:
+        if hasattr(owner, "_bias"):
+            raise AttributeError("bias is read-only")
+        if isinstance(bias, Mapping):
+            owner._bias = {who: checks.number(f"The bias of {who!r}", bias[who]) for who in bias}
+        elif isinstance(bias, list | tuple | np.ndarray):
+            owner._bias = [checks.number("Each bias", each) for each in bias]
+        else:
+            owner._bias = checks.number("bias", bias)
 
 
 class Pooling(Sharing):
     """A `Sharing` exchange that pools each number of the posts that a member hears.
 
-    Args:
-        bias: What members add to their posts, and so misreport by. It is one number for all, a
-            list with one for each seat, or a dict by seat or name, such as `{0: 2.0}`.
-
     Attributes:
         pool: `"max"`, `"mean"`, `"median"`, `"min"`, or a quantile from 0 to 1.
+        bias: What members add to their posts, and so misreport by. It is one number for all, a
+            list with one for each seat, or a dict by seat or name, such as `{0: 2.0}`.
     """
 
-    message: ClassVar[Message]
+    message: ClassVar[tuple[Kernel, Kernel, int]]
+    """Two kernels of `(member, table, numbers)`, which post its own numbers and adopt the pooled
+    ones, and how many there are, or 0 if that varies. A loop of known length is faster."""
     uses_weights = True
+    _bias: Any
 
     pool = Pool("max", 0, 1)
-
-    def __init__(
-        self,
-        *,
-        graph: Any = "complete",
-        newcomers: int = 0,
-        weight: Any = None,
-        bias: Any = 0.0,
-        **parameters: Any,
-    ) -> None:
-        self._bias = _checked_bias(bias)
-        super().__init__(graph=graph, newcomers=newcomers, weight=weight, **parameters)
-
-    @property
-    def bias(self) -> Any:
-        return self._bias if isinstance(self._bias, float) else self._bias.copy()
+    bias = Bias(0.0)
 
     @property
     def rule(self) -> ExchangeRule:  # type: ignore[override]
-        is_usual = self.topology.shape == COMPLETE and self.pool == "max"
-        is_usual = is_usual and not (self.link_loss or self._bias)
-        return _rule(self.message, pool_greatest_of_all if is_usual else pool_on_graph)
+        is_greatest = self.pool == "max" and not self._bias
+        alike = is_greatest and self.topology.given == "complete" and not self.link_loss
+        return _rule(*self.message, is_greatest, alike)
 
     def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
         super().found(founders, seats, seed, names)
@@ -110,15 +100,10 @@ class Pooling(Sharing):
             by_seat = {seat_of[identity(who)]: bias for who, bias in self._bias.items()}
             self._bias = [by_seat.get(seat, 0.0) for seat in range(seats)]
 
-    def message_type(self, member: Any) -> np.dtype:
-        """The type of the elements that `post` and `adopt` see their numbers as."""
-        return np.dtype(float)
-
-    def workspace(self, members: Sequence[Member]) -> Pools:
-        bias = [*self._bias, 0.0] if isinstance(self._bias, list) else [self._bias]
-        mail, kind = super().workspace(members), self.message_type(members[0].learner)
-        boxes = mail.posts.view(kind), mail.heard.view(kind)
-        return Pools(*mail, np.array(bias, float), *boxes)  # type: ignore[call-arg]
+    def workspace(self, members: Sequence[Member]) -> Any:
+        bias = np.array([*self._bias, 0.0] if isinstance(self._bias, list) else [self._bias], float)
+        links, posts, *_ = super().workspace(members)
+        return Pools(links, bias, posts, np.empty(posts.T.shape), *np.empty((3, posts.shape[1])))
 
     def arguments(self) -> dict[str, Any]:
         return {"bias": self._bias}
@@ -130,29 +115,127 @@ class Pooling(Sharing):
         return super().__repr__()[:-1] + f", bias={bias}" * bool(bias) + ")"
 
 
-def _checked_bias(bias: Any) -> Any:
-    if isinstance(bias, Mapping):
-        return {who: checks.number(f"The bias of {who!r}", each) for who, each in bias.items()}
-    if isinstance(bias, list | tuple | np.ndarray):
-        return [checks.number("Each bias", each) for each in bias]
-    return checks.number("bias", bias)
+class Pools(NamedTuple):
+    """Room for a meeting. Every array but `bias` has an entry for each column of a post.
+
+    Attributes:
+        bias: By seat. The last is for all later seats.
+        posts: A row for each member, without its bias.
+        heard: The speakers' numbers in rising order, in a row for each column.
+        weights: Σ w over the speakers.
+        totals: Σ w·x over the speakers, or their greatest x.
+        pooled: What one listener makes of these and of its own numbers.
+    """
+
+    links: Links
+    bias: np.ndarray
+    posts: np.ndarray
+    heard: np.ndarray
+    weights: np.ndarray
+    totals: np.ndarray
+    pooled: np.ndarray
 
 
 @cache
-def _rule(message: Message, pool: Kernel) -> ExchangeRule:
-    post, adopt, size = message
+def _rule(post: Kernel, adopt: Kernel, size: int, is_greatest: bool, alike: bool) -> ExchangeRule:
+    combine, pool = (gather_greatest, greatest) if is_greatest else (gather_any, any_pool)
 
     @kernel
     def write(group: Struct, members: Structs, tables: Structs, pools: Pools, speaker: int) -> int:
-        post(members[speaker], tables[speaker], pools.outbox[speaker])
-        return (size if size else pools.posts.shape[1]) if pools.posts[speaker, 0] > -np.inf else 0
+        post(members[speaker], tables[speaker], pools.posts[speaker])
+        return (size or len(pools.pooled)) if pools.posts[speaker, 0] > -np.inf else 0
 
     @kernel
-    def combine(group: Struct, members: Structs, tables: Structs, pools: Pools) -> None:
-        pool(group, members, pools, size if size else pools.posts.shape[1])
+    def gather(group: Struct, members: Any, tables: Any, pools: Pools, speakers: Any) -> int:
+        combine(group, members, pools, speakers, size or len(pools.pooled))
+        return len(speakers)
 
     @kernel
-    def read(group: Struct, members: Structs, tables: Structs, pools: Pools, listener: int) -> None:
-        adopt(members[listener], tables[listener], pools.inbox[listener])
+    def read(group: Struct, members: Any, tables: Any, pools: Pools, listener: int, _: Any) -> None:
+        for column in range(size or len(pools.pooled)):
+            pools.pooled[column] = pool(group, members, pools, listener, column)
+        adopt(members[listener], tables[listener], pools.pooled)
 
-    return meeting(write, read, combine, post, adopt, pool)
+    return meeting(write, gather, read, post, adopt, pool, alike=alike)
+
+
+@kernel
+def bias_of(member: Struct, pools: Pools) -> float:
+    return pools.bias[min(member.seat, len(pools.bias) - 1)]
+
+
+@kernel
+def gather_greatest(group: Struct, members: Any, pools: Pools, speakers: Any, width: int) -> None:
+    """The default, kept apart so that it compiles and runs fast. No member may have a bias."""
+    for column in range(width):
+        pools.totals[column] = -np.inf
+    for speaker in speakers:
+        for column in range(width):
+            pools.totals[column] = greatest(group, members, pools, np.uint64(speaker), column)
+
+
+@kernel
+def greatest(group: Struct, members: Structs, pools: Pools, position: Any, column: int) -> float:
+    own, others = pools.posts[position, column], pools.totals[column]
+    return own if own > others else others
+
+
+@kernel
+def gather_any(group: Struct, members: Structs, pools: Pools, speakers: Any, width: int) -> None:
+    for column in range(width):
+        count, weights, total = 0, 0.0, 0.0
+        for at in speakers:
+            value = pools.posts[at, column] + bias_of(members[at], pools)
+            if value > -np.inf:
+                pools.heard[column, count], weight = value, pools.links.weights[at]
+                count, weights, total = count + 1, weights + weight, total + weight * value
+        pools.weights[column], pools.totals[column] = weights, total
+        if group.pool != MEAN:
+            _sort(pools.heard[column], count)
+
+
+@kernel
+def any_pool(group: Struct, members: Structs, pools: Pools, listener: int, column: int) -> float:
+    """The pool of what was gathered, less the `echo` of its own post, with its own true number.
+
+    A quantile lies between the two nearest values, as in NumPy's default method.
+    """
+    own, links, values = pools.posts[listener, column], pools.links, pools.heard[column]
+    has_own, weight = own > -np.inf, links.weights[listener]
+    has_echo = has_own and hear_alike(group, links) and links.arrives[listener]
+    echo = own + bias_of(members[listener], pools) if has_echo else np.inf
+    count = pools.weights[column] / weight - has_echo  # Its own number weighs 1.
+    if count == 0:
+        return own
+    if group.pool == MEAN:
+        added = own - echo if has_echo else own if has_own else 0.0
+        return (pools.totals[column] / weight + added) / (count + has_own)
+    others, place = int(count), group.pool * (count + has_own - 1)
+    rank = int(place) + (not has_own)  # A missing `own` is −inf, and so comes first.
+    low, middle = _other(values, others, echo, rank - 1), _other(values, others, echo, rank)
+    lower = min(max(own, low), middle)
+    if place == int(place):
+        return lower
+    upper = min(max(own, middle), _other(values, others, echo, rank + 1))
+    return lower + (place - int(place)) * (upper - lower)
+
+
+@kernel
+def _other(values: np.ndarray, others: int, echo: float, rank: int) -> float:
+    """The value of this rank once `echo` is taken out. Past either end it is infinite."""
+    if not 0 <= rank < others:
+        return -np.inf if rank < 0 else np.inf
+    return values[rank + (values[rank] >= echo)]
+
+
+@kernel
+def _sort(values: np.ndarray, count: int) -> None:
+    """Shell's sort. Numba's own allocates, which the loop's kernels cannot."""
+    gap = count
+    while gap > 1:
+        gap = (gap // 4) | 1
+        for at in range(gap, count):
+            value = values[at]
+            while at >= gap and values[at - gap] > value:
+                values[at], at = values[at - gap], at - gap
+            values[at] = value

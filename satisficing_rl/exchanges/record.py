@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.engine import kernel
-from satisficing_rl.engine.compiler import Struct, Structs
-from satisficing_rl.exchanges.pooling import Message, Pooling
+from satisficing_rl.engine import Struct, Structs, kernel
+from satisficing_rl.exchanges.pooling import Pooling
 from satisficing_rl.members.member import Member
 
 
 @kernel
-def post(member: Struct, table: Structs, numbers: np.ndarray) -> None:
+def post_record(member: Struct, table: Structs, numbers: np.ndarray) -> None:
     numbers[0] = member.record
 
 
 @kernel
-def adopt(member: Struct, table: Structs, pooled: np.ndarray) -> None:
+def adopt_record(member: Struct, table: Structs, pooled: np.ndarray) -> None:
     """ℵ_G = max over members of E_G, by default. It is replaced each time, so it can fall."""
     if pooled[0] > -np.inf:
         member.aspiration = pooled[0]
@@ -30,7 +29,7 @@ class ShareRecord(Pooling):
     """
 
     name = "record"
-    message = Message(post, adopt, size=1)
+    message = post_record, adopt_record, 1
     member_fields = {"record": -np.inf, "aspiration": -np.inf}
 
     def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:

@@ -1,40 +1,23 @@
 """Exchanges in which every member posts a message, and then hears those of its neighbours."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import cache
 from inspect import signature
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.engine import Parameter
-from satisficing_rl.engine.compiler import Struct, Structs, kernel
+from satisficing_rl.engine import ExchangeRule, Parameter, Struct, Structs, kernel
 from satisficing_rl.engine.fields import copy_fields
-from satisficing_rl.engine.rules import ExchangeRule, nothing_to_share
 from satisficing_rl.exchanges.base import Exchange
-from satisficing_rl.exchanges.links import (
-    COMPLETE,
-    Links,
-    find_speakers,
-    open_links,
-    speakers_by_listener,
-)
+from satisficing_rl.exchanges.links import compiled_search, find_speakers, hear_alike, open_links
 from satisficing_rl.exchanges.topology import Topology
 from satisficing_rl.members.member import Member
 
 Kernel = Callable[..., Any]
-
-
-class Mail(NamedTuple):
-    """`posts` and `heard` have a row for each member, and `heard` has one to spare."""
-
-    links: Links
-    posts: np.ndarray
-    heard: np.ndarray
-    values: np.ndarray
 
 
 class Sharing(Exchange):
@@ -103,7 +86,7 @@ class Sharing(Exchange):
 
     @property
     def all_hear_all(self) -> bool:
-        return self.topology.shape == COMPLETE and max(self.loss, self.link_loss) < 1.0
+        return self.topology.given == "complete" and max(self.loss, self.link_loss) < 1.0
 
     def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
         self.topology.lay_out(seats, seed, names)
@@ -112,7 +95,8 @@ class Sharing(Exchange):
         super().admit(members, seats)
         kind = type(self)
         methods = [kind.post is not Sharing.post, kind.hear is not Sharing.hear]
-        if hasattr(self, "exchange") or methods != [self.is_plain] * 2:
+        needs_methods = self.is_plain and kind.meet_in_python is Sharing.meet_in_python
+        if hasattr(self, "exchange") or methods != [needs_methods] * 2:
             raise TypeError(
                 f"{kind.__name__} needs either the two methods post(member) and hear(member, "
                 "heard), or rule = sharing_rule(post, hear), and no method named exchange"
@@ -120,56 +104,69 @@ class Sharing(Exchange):
         self.topology.check_seat(max(seats))
 
     def workspace(self, members: Sequence[Member]) -> Any:
+        """The links, a row for each post, and room for what a listener hears and its weights."""
         size = len(members)
         width = checks.whole_number("message_size", self.message_size(members[0].learner), 1)
-        room = np.empty((size, width)), np.empty((size + 1, width)), np.empty(size)
-        return Mail(self.topology.links(size), *room)
+        return self.topology.links(size), *np.empty((2, size, width)), np.empty(size)
 
     def meet_in_python(self, group: Structs, members: Sequence[Member], seats: Structs) -> None:
         # The posts are copies, which hearing cannot change.
-        posts = [
-            deepcopy(self.post(self._shown(each))) if each.learner.episodes else None
-            for each in members
-        ]
+        posts = [deepcopy(self.post(it.learner)) if it.learner.episodes else None for it in members]
         group["numbers_sent"] += sum(_count(post) for post in posts if post is not None)
-        copy_fields(self._values, group)
-        links = self.topology.links(len(seats))
-        for listener, others in enumerate(speakers_by_listener(group, seats, links)):
+        for listener, others, weights in self._listeners(group, seats):
             if heard := [at for at in (listener, *others) if posts[at] is not None]:
-                weights = [links.weights[heard].tolist()] if self.uses_weights else []
-                self.hear(self._shown(members[listener]), [posts[at] for at in heard], *weights)
+                more = [weights[heard].tolist()] if self.uses_weights else []
+                self.hear(members[listener].learner, [posts[at] for at in heard], *more)
 
-    def _shown(self, member: Member) -> Any:
-        """A member, as `post` and `hear` are given it."""
-        return member.learner
+    def _listeners(self, group: Structs, seats: Structs) -> Iterator[tuple[int, list[int], Any]]:
+        """Each position, with those of the others that it hears, and its weights for them all."""
+        copy_fields(self._values, group)
+        links, find = self.topology.links(len(seats)), compiled_search(group.dtype, seats.dtype)
+        for at in range(len(seats)):
+            yield at, links.speakers[: find(group, seats, at, *links)].tolist(), links.weights
 
     def __repr__(self) -> str:
         return super().__repr__().replace("(", f"(graph={self.topology!r}, ", 1)
 
 
-def meeting(post: Kernel, hear: Kernel, pool: Kernel, *parts: Kernel) -> ExchangeRule:
+@kernel
+def each_post(group: Struct, members: Structs, tables: Structs, mail: Any, speakers: Any) -> int:
+    """The `gather` of an exchange whose listeners take the posts one by one."""
+    return len(speakers)
+
+
+def meeting(
+    post: Kernel, gather: Kernel, hear: Kernel, *parts: Kernel, alike: bool = False
+) -> ExchangeRule:
     """The one compiled meeting: every member posts, and then every member hears.
 
-    Its workspace may be any tuple that begins with `Links`.
+    Each kernel takes `(group, members, tables, mail, ...)`, where `mail` begins with `Links`.
 
     Args:
-        post: `(group, members, tables, workspace, speaker)` gives the length of the message.
-        hear: `(group, members, tables, workspace, listener)`.
-        pool: `(group, members, tables, workspace)` runs in between, for work that serves many.
+        post: `(..., speaker)` gives the length of the message.
+        gather: `(..., speakers)` combines the posts that reach a listener, and gives how many of
+            the speakers matter. If all `hear_alike` it runs once, so they may include the listener.
+        hear: `(..., listener, speakers)`.
         parts: The kernels that these close over, which decide how the code is cached.
+        alike: All are known to hear alike, so no other case is compiled.
     """
 
-    def meet(group: Struct, members: Structs, tables: Structs, workspace: Any) -> None:
-        open_links(group, members, workspace[0])
+    def meet(group: Struct, members: Structs, tables: Structs, mail: Any) -> None:
+        links = mail[0]
+        count = open_links(group, members, links)
         for speaker in range(len(members)):
-            group.numbers_sent += post(group, members, tables, workspace, speaker)
-        pool(group, members, tables, workspace)
+            group.numbers_sent += post(group, members, tables, mail, speaker)
         for listener in range(len(members)):
-            hear(group, members, tables, workspace, listener)
+            is_new = listener == 0
+            if not alike and not hear_alike(group, links):
+                count, is_new = find_speakers(group, members, links, listener), True
+            if is_new:
+                count = gather(group, members, tables, mail, links.speakers[:count])
+            hear(group, members, tables, mail, listener, links.speakers[:count])
 
     rule = ExchangeRule(kernel(meet))
     modules = [str(part.__module__) for part in (hear, *parts)]
-    meet.__qualname__ = "_".join(["meet", *modules, *(part.__name__ for part in parts)])
+    meet.__qualname__ = "_".join(["meet", str(alike), *modules, *(it.__name__ for it in parts)])
     meet.__module__ = min(modules, key=lambda module: module.startswith("satisficing_rl."))
     return rule
 
@@ -188,26 +185,25 @@ def sharing_rule(post: Kernel, hear: Kernel) -> ExchangeRule:
     weighs = hear if "weights" in signature(hear).parameters else weighs
 
     @kernel
-    def write(group: Struct, members: Structs, tables: Structs, mail: Mail, speaker: int) -> int:
-        message = mail.posts[speaker]
-        for column in range(len(message)):
-            message[column] = -np.inf
+    def write(group: Struct, members: Structs, tables: Structs, mail: Any, speaker: int) -> int:
+        message = mail[1][speaker]
+        message.fill(-np.inf)
         post(group, members[speaker], tables[speaker], message)
         return len(message) * (message[0] != -np.inf)
 
     @kernel
-    def read(group: Struct, members: Structs, tables: Structs, mail: Mail, listener: int) -> None:
+    def read(group: Struct, members: Any, tables: Any, mail: Any, own: int, speakers: Any) -> None:
         (links, posts, heard, weights), count = mail, 0
-        for at in range(-1, find_speakers(group, members, links, listener)):
-            speaker = listener if at < 0 else links.speakers[at]
-            if posts[speaker, 0] != -np.inf:
+        for at in range(-1, len(speakers)):
+            speaker = own if at < 0 else speakers[at]
+            if posts[speaker, 0] != -np.inf and (at < 0 or speaker != own):
                 for column in range(posts.shape[1]):
                     heard[count, column] = posts[speaker, column]
                 weights[count], count = links.weights[speaker], count + 1
         if count:
-            weighs(group, members[listener], tables[listener], heard[:count], weights[:count])
+            weighs(group, members[own], tables[own], heard[:count], weights[:count])
 
-    return meeting(write, read, nothing_to_share, post, hear)
+    return meeting(write, each_post, read, post, hear)
 
 
 def _count(post: Any) -> int:

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.engine.streams import next_words
-from satisficing_rl.exchanges.links import COMPLETE, NETWORK, RING, Links
+from satisficing_rl.exchanges.links import NETWORK, Links
 from satisficing_rl.exchanges.network import Network, identity
 
 MAX_EDGES = 50_000_000
@@ -21,45 +22,36 @@ MAX_EDGES = 50_000_000
 
 def small_world(size: int, seed: int, *, k: int = 4, p: float = 0.1) -> Any:
     """Watts and Strogatz: a ring with k neighbours each, whose edges move with probability p."""
-    import networkx as nx
-
     if checks.whole_number(f"k, for {size} members,", k, 2, size) % 2:
         raise ValueError(f"k must be even, since half the neighbours are on each side, not {k}")
-    _check_edges(size * k / 2)
-    return nx.watts_strogatz_graph(size, k, checks.number("p", p, 0, 1), seed)
+    return _networkx(size * k / 2).watts_strogatz_graph(size, k, checks.number("p", p, 0, 1), seed)
 
 
 def scale_free(size: int, seed: int, *, m: int = 2) -> Any:
     """Barabási and Albert: each node joins m earlier ones, and prefers those of high degree."""
-    import networkx as nx
-
-    _check_edges(size * checks.whole_number(f"m, for {size} members,", m, 1, size - 1))
-    return nx.barabasi_albert_graph(size, m, seed)
+    checks.whole_number(f"m, for {size} members,", m, 1, size - 1)
+    return _networkx(size * m).barabasi_albert_graph(size, m, seed)
 
 
 def random(size: int, seed: int, *, p: float | None = None, degree: float | None = None) -> Any:
     """Erdős and Rényi: each pair is joined with probability p, or so as to give a mean degree."""
-    import networkx as nx
-
     if (p is None) == (degree is None):
         raise ValueError("The generator 'random' needs either p or degree")
     if p is None:
         p = checks.number(f"degree, for {size} members,", degree, 0, size - 1) / max(size - 1, 1)
-    _check_edges(checks.number("p", p, 0, 1) * math.comb(size, 2))
-    return nx.fast_gnp_random_graph(size, p, seed)
+    edges = checks.number("p", p, 0, 1) * math.comb(size, 2)
+    return _networkx(edges).fast_gnp_random_graph(size, p, seed)
 
 
 def lattice(size: int, seed: int, *, columns: int | None = None, periodic: bool = False) -> Any:
     """A grid that is filled row by row, and by default is as near to a square as it can be."""
-    import networkx as nx
-
     if columns is None:
         columns = size // max(n for n in range(1, math.isqrt(size) + 1) if size % n == 0)
     if size % checks.whole_number("columns", columns, 1):
         raise ValueError(f"{size} members do not fill a lattice of {columns} columns")
     if not isinstance(periodic, bool):
         raise TypeError(f"periodic must be true or false, not {periodic!r}")
-    return nx.convert_node_labels_to_integers(nx.grid_2d_graph(size // columns, columns, periodic))
+    return _networkx(2 * size).grid_2d_graph(size // columns, columns, periodic)
 
 
 GENERATORS: dict[str, Callable[..., Any]] = {
@@ -69,40 +61,22 @@ GENERATORS: dict[str, Callable[..., Any]] = {
     "lattice": lattice,
 }
 """The graphs that can be named with their arguments. A file can name no other code."""
-
-
-class Generator:
-    """One of `GENERATORS` with its arguments. A `seed` among them fixes the graph for all runs."""
-
-    def __init__(self, table: Mapping[str, Any]) -> None:
-        self.table, self._arguments = dict(table), dict(table)
-        self._name = checks.one_of("generator", self._arguments.pop("generator"), GENERATORS)
-        _, *valid = inspect.signature(GENERATORS[self._name]).parameters
-        checks.some_of(f"argument of {self._name}", self._arguments, valid)
-        checks.whole_number("seed", self._arguments.get("seed", 0))
-
-    def draw(self, size: int, seed: int) -> Network:
-        arguments = dict(self._arguments)
-        graph = GENERATORS[self._name](size, int(arguments.pop("seed", seed)), **arguments)
-        return Network.from_networkx(graph, str(self), "rows")
-
-    def __repr__(self) -> str:
-        return f"{self._name}({', '.join(f'{k}={v}' for k, v in self._arguments.items())})"
-
-
-def _check_edges(count: float) -> None:
-    if count > MAX_EDGES:
-        raise ValueError(f"The graph would have {count:,.0f} edges, and the most is {MAX_EDGES:,}")
-
-
 SHAPES = ("complete", "ring", "star")
 """The graphs that fit a group of any size, and close up when a member leaves."""
+
+
+def _networkx(edges: float) -> Any:
+    """networkx, which is slow to import, if it can draw so many edges."""
+    if edges > MAX_EDGES:
+        raise ValueError(f"The graph would have {edges:,.0f} edges, and the most is {MAX_EDGES:,}")
+    return import_module("networkx")
 
 
 class Topology:
     """A sharing exchange's graph.
 
     Attributes:
+        given: One of `SHAPES`, a generator's table, or a network.
         network: The graph with a node for each seat, once it is laid out. A shape needs none.
         present: The roster's `state` and `seats`, and the names of those who are in them.
     """
@@ -115,13 +89,9 @@ class Topology:
         self.given = _weighed(as_graph(graph), self.weight)
 
     @property
-    def shape(self) -> int:
-        return SHAPES.index(self.given) if self.given in SHAPES else NETWORK
-
-    @property
     def is_random(self) -> bool:
         """Whether `lay_out` uses its seed, so that each run of an experiment needs its own."""
-        return isinstance(self.given, Generator)
+        return isinstance(self.given, dict)
 
     def lay_out(self, seats: int, seed: int, names: Sequence[Any] | None) -> None:
         """Give each seat a node. `names` are the founders', if they have any."""
@@ -144,7 +114,7 @@ class Topology:
                 seats = [*names] if len(given.nodes) == len(names) else seats
                 if had and {identity(had[seat]) for seat in seats} == {*map(identity, given.nodes)}:
                     names = {seat: had[seat] for seat in seats}  # All keep their nodes.
-            seed = next_words(state["stream"]).item() if isinstance(given, Generator) else 0
+            seed = next_words(state["stream"]).item() if isinstance(given, dict) else 0
             self.network = _seated(given, seats, names, seed)
         self.given = given
 
@@ -169,7 +139,7 @@ class Topology:
         from scipy.sparse import find
 
         if not isinstance(network := self.network or self.given, Network):
-            return _Fixed(network.table) if isinstance(network, Generator) else network
+            return _Fixed(network) if isinstance(network, dict) else network
         graph, nodes = nx.DiGraph() if network.is_directed else nx.Graph(), network.nodes
         graph.edge_attr_dict_factory = _Fixed
         graph.add_nodes_from(node for node in nodes if node is not None)
@@ -184,15 +154,15 @@ class Topology:
             nodes, hears = [network.nodes[at] for at in seats], network.hears[seats][:, seats]
             return Network(nodes, np.column_stack(hears.nonzero()), network.source, network.kind)
         each = np.arange(len(seats))
-        if self.shape == COMPLETE:
+        if self.given == "complete":
             ends = np.triu_indices(len(seats))
         else:
-            ends = each, np.roll(each, 1) if self.shape == RING else 0 * each
+            ends = each, np.roll(each, 1) if self.given == "ring" else 0 * each
         return Network(seats, np.column_stack(ends), str(self.given), "rows", False)
 
     def degrees(self, seats: int) -> np.ndarray:
         """How many others each member hears when all these seats are filled."""
-        if self.shape == COMPLETE:
+        if self.given == "complete":
             return np.full(seats, seats - 1)
         return self.between([*range(seats)]).hears.sum(axis=1)
 
@@ -204,7 +174,8 @@ class Topology:
             starts, sources = hears.indptr.astype(np.int64), hears.indices.astype(np.int32)
             strengths = hears.data if self.weight else strengths
         room = np.empty(len(starts) - 1, np.int32), np.empty(size, bool), np.empty(size, np.int64)
-        return Links(self.shape, starts, sources, strengths, *room, np.ones(size))
+        shape = SHAPES.index(self.given) if self.given in SHAPES else NETWORK
+        return Links(shape, starts, sources, strengths, *room, np.ones(size))
 
     def saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What a saved group holds: JSON, and the arrays that are too large for it."""
@@ -268,25 +239,32 @@ def _weighed(graph: Any, weight: str | None) -> Any:
 
 
 def _seated(graph: Any, seats: Sequence[int], names: Mapping[int, Any], seed: int) -> Any:
-    graph = graph.draw(len(seats), seed) if isinstance(graph, Generator) else graph
+    if isinstance(graph, dict):  # A `seed` in a generator's table fixes the graph for all runs.
+        arguments: Any = graph | {"seed": int(graph.get("seed", seed))}
+        drawn = GENERATORS[name := arguments.pop("generator")](len(seats), **arguments)
+        graph = Network(range(len(seats)), Network.from_networkx(drawn).links, name, "rows", False)
     return graph.seated(seats, names) if isinstance(graph, Network) else None
 
 
-def as_graph(graph: Any, folder: Path = Path()) -> str | Generator | Network:
+def as_graph(graph: Any, folder: Path = Path()) -> str | dict[str, Any] | Network:
     """One of `SHAPES`, a generator that is yet to be drawn, or a network."""
     if isinstance(graph, os.PathLike) or (isinstance(graph, str) and Path(graph).suffix):
         graph = {"path": graph}
     if isinstance(graph, str):
         name = checks.one_of("graph", graph, [*SHAPES, *GENERATORS])
-        return name if name in SHAPES else Generator({"generator": name})
-    if isinstance(graph, Generator | Network):
+        return name if name in SHAPES else {"generator": name}
+    if isinstance(graph, Network):
         return graph
     if hasattr(graph, "is_directed"):
         return Network.from_networkx(graph)
     if hasattr(graph, "tocoo") or not isinstance(graph, Mapping):  # A dok_array is a dict.
         return Network.from_matrix(graph.to_pandas() if hasattr(graph, "to_pandas") else graph)
     if "generator" in graph:
-        return Generator(graph)
+        name = checks.one_of("generator", graph["generator"], GENERATORS)
+        _, *valid = inspect.signature(GENERATORS[name]).parameters
+        checks.some_of(f"argument of {name}", graph.keys() - {"generator"}, valid)
+        checks.whole_number("seed", graph.get("seed", 0))
+        return dict(graph)
     if "path" not in graph:
         raise ValueError(f"A graph's table needs a generator or a path, but has only {list(graph)}")
     from satisficing_rl.exchanges.edge_list import read_graph

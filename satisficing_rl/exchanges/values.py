@@ -4,22 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.engine import kernel, maximum, store, vector
-from satisficing_rl.engine.compiler import Struct, Structs
-from satisficing_rl.exchanges.pooling import Message, Pooling
+from satisficing_rl.engine import Struct, Structs, kernel, maximum, vector
+from satisficing_rl.exchanges.pooling import Pooling
 
 
 @kernel
-def post_q(member: Struct, table: Structs, rows: Structs) -> None:
+def post_q(member: Struct, table: Structs, numbers: np.ndarray) -> None:
     for state in range(len(table)):
-        store(rows[state].q, vector(table[state].q))
+        for action in range(len(table[state].q)):
+            numbers[np.uint64(state * len(table[state].q) + action)] = table[state].q[action]
 
 
 @kernel
-def adopt_q(member: Struct, table: Structs, pooled: Structs) -> None:
+def adopt_q(member: Struct, table: Structs, pooled: np.ndarray) -> None:
     """Q(s,a) = max over members of Q(s,a), by default."""
     for state in range(len(table)):
-        store(table[state].q, vector(pooled[state].q))
+        for action in range(len(table[state].q)):
+            table[state].q[action] = pooled[np.uint64(state * len(table[state].q) + action)]
 
 
 class ShareQValues(Pooling):
@@ -29,14 +30,11 @@ class ShareQValues(Pooling):
     """
 
     name = "q-values"
-    message = Message(post_q, adopt_q)
+    message = post_q, adopt_q, 0
     table_fields = ("q",)
 
     def message_size(self, member: Any) -> int:
         return member.q.size
-
-    def message_type(self, member: Any) -> np.dtype:
-        return np.dtype([("q", float, member.q.shape[1:])])
 
 
 @kernel
@@ -56,7 +54,7 @@ class ShareStateAspiration(Pooling):
     """RS members aspire, in each state, to the best value that any has there."""
 
     name = "state-aspiration"
-    message = Message(post_values, adopt_values)
+    message = post_values, adopt_values, 0
     table_fields = ("q", "aspiration")
 
     def message_size(self, member: Any) -> int:

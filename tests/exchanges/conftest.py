@@ -1,5 +1,4 @@
 import gymnasium as gym
-import pettingzoo
 import pytest
 
 import satisficing_rl as srl
@@ -33,20 +32,3 @@ def meet():
         return [member.aspiration for member in group.members]
 
     return finish
-
-
-@pytest.fixture(scope="session")
-def drive():
-    """Plays episodes of SuboptimaWorld in a user's own PettingZoo loop."""
-
-    def play(group, episodes):
-        parallel = pettingzoo.make("parallel", "SuboptimaWorld-v0", n_agents=len(group))
-        for _ in range(episodes):
-            seen, _ = parallel.reset()
-            while parallel.agents:
-                actions = group.act(seen)
-                after, rewards, terminations, truncations, _ = parallel.step(actions)
-                group.observe(seen, actions, rewards, after, terminations, truncations)
-                seen = after
-
-    return play

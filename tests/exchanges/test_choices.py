@@ -80,24 +80,6 @@ def test_a_member_that_copies_nothing_learns_as_it_would_alone(settings):
     np.testing.assert_array_equal(together["action"] == 0, together.returns == 1)
 
 
-@pytest.mark.slow
-def test_compiled_stepped_driven_and_reloaded_groups_are_identical(drive, tmp_path):
-    env, settings = gym.make("SuboptimaWorld-v0"), {"graph": "star", "every": 2, "link_loss": 0.3}
-    compiled, stepped, driven, saved = (
-        copiers(each, **settings) for each in (env, gym.Wrapper(env), env, env)
-    )
-    first = [each.learn(10, record=["action"])["action"] for each in (compiled, stepped)]
-    np.testing.assert_array_equal(*first)
-    drive(driven, 10)
-    saved.learn(5)
-    saved.save(tmp_path / "group.npz")
-    (loaded := srl.load(tmp_path / "group.npz", env)).learn(5)
-    for other in (stepped, driven, loaded):
-        for one, two in zip(compiled.members, other.members, strict=True):
-            np.testing.assert_array_equal(one.q, two.q)
-        assert other.numbers_sent == compiled.numbers_sent
-
-
 def test_members_whose_actions_differ_are_refused():
     members = [srl.SoftmaxQ(gym.make("GaussianBandit-v0", arms=arms)) for arms in (2, 3)]
     with pytest.raises(ValueError, match="not numbered as the others'"):

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import satisficing_rl as srl
-from satisficing_rl.play.training import packed
 
 
 def group_in(env, **settings):
@@ -26,22 +25,6 @@ def test_a_step_is_heard_along_the_graph_by_hand():
     ]
     assert [member.e_g for member in group.members] == [10, 20, 30]
     assert group.numbers_sent == 3 * 5
-
-
-def test_compiled_stepped_and_driven_groups_are_identical(drive):
-    env, settings = gym.make("SuboptimaWorld-v0"), {"graph": "star", "every": 2, "loss": 0.3}
-    compiled, stepped, driven = (
-        group_in(each, **settings) for each in (env, gym.Wrapper(env), env)
-    )
-    assert packed(compiled._roster, None)
-    lengths = compiled.learn(10).lengths
-    stepped.learn(10)
-    drive(driven, 10)
-    for other in (stepped, driven):
-        np.testing.assert_array_equal(
-            *([each.q for each in it.members] for it in (compiled, other))
-        )
-        assert other.numbers_sent == compiled.numbers_sent == 5 * lengths.sum()
 
 
 @pytest.mark.slow

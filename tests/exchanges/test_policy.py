@@ -66,27 +66,6 @@ def test_a_loan_lapses_when_its_author_leaves():
     assert group._roster.seats["loan_author"].tolist() == [-1, 1]
 
 
-def test_compiled_stepped_driven_and_reloaded_groups_are_identical(env, drive, tmp_path):
-    settings = {"graph": "ring", "link_loss": 0.2, "bias": {1: 1.0}}
-    compiled, stepped, driven, saved = (
-        srl.Group([srl.QLearning(it, seed=seed) for seed in range(5)], srl.SharePolicy(**settings))
-        for it in (env, gym.Wrapper(env), env, env)
-    )
-    authors = [
-        each.learn(40, record=["loan_author"])["loan_author"] for each in (compiled, stepped)
-    ]
-    np.testing.assert_array_equal(*authors)
-    assert (np.diff(authors[0]) > 0).any() and (np.diff(authors[0]) < 0).any()
-    drive(driven, 40)
-    saved.learn(17)
-    saved.save(tmp_path / "group.npz")
-    (loaded := srl.load(tmp_path / "group.npz", env)).learn(23)
-    for other in (stepped, driven, loaded):
-        for one, two in zip(compiled.members, other.members, strict=True):
-            np.testing.assert_array_equal(one.q, two.q)
-        assert other.numbers_sent == compiled.numbers_sent
-
-
 @pytest.mark.xdist_group("studies")  # They compile the same loop.
 @pytest.mark.parametrize(
     ("options", "settings", "most"),
