@@ -6,7 +6,7 @@ from pathlib import Path
 import xarray as xr
 
 from satisficing_rl.analysis import style
-from satisficing_rl.analysis.figures import episode_axis, plot_band, plot_intervals
+from satisficing_rl.analysis.figures import plot_curves, plot_intervals
 from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import episodes_to_threshold, estimate_mean
@@ -50,14 +50,10 @@ EXPERIMENT = {
 }
 
 
-def adoption(dataset: xr.Dataset) -> xr.DataArray:
-    """The share of the members who reach the best goal, as (run, episode)."""
-    return (dataset["episode_return"] == BEST).mean("member")
-
-
 def episodes_to_spread(dataset: xr.Dataset) -> xr.DataArray:
     """When three in four first reach the best goal, or else the length of the run."""
-    return episodes_to_threshold(adoption(dataset), 0.75).clip(max=dataset.sizes["episode"])
+    share = (dataset["episode_return"] == BEST).mean("member")
+    return episodes_to_threshold(share, 0.75).clip(max=dataset.sizes["episode"])
 
 
 def regret_by_degree(dataset: xr.Dataset) -> dict[str, xr.DataArray]:
@@ -90,13 +86,10 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
         for ax, name in zip(axes, SATISFICERS, strict=True):
             # The two agents differ so much in speed that each needs its own span of episodes.
             span = slice(3 * int(episodes_to_spread(results[f"{name}, {RING}"]).mean()))
-            for position, kind in enumerate(GRAPHS):
-                curve = estimate_mean(adoption(results[f"{name}, {kind}"]).isel(episode=span))
-                look = style.line_style(position)
-                plot_band(curve.value["episode"] + 1, curve, ax, label=kind, **look)
-            episode_axis(ax)
+            runs = {kind: results[f"{name}, {kind}"].isel(episode=span) for kind in GRAPHS}
+            found = {kind: it.assign(found=it.episode_return == BEST) for kind, it in runs.items()}
+            plot_curves(Results(found), "found", ax=ax)
             ax.set(title=f"128 {name}", ylabel="Share at the best goal", ylim=(0, 1.02))
-        style.legend(axes[1])
     yield Picture("networks-spread", "How the best goal spreads over each graph.")
 
     with style.figure(folder / "networks-degree", panels=2) as axes:
@@ -107,10 +100,4 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
     yield Picture("networks-degree", "A member's regret by its degree in a scale-free graph.")
 
 
-STUDY = Study(
-    "networks",
-    "How fast does a discovery spread over a graph, and who gains?",
-    EXPERIMENT,
-    draw,
-    judge,
-)
+STUDY = Study("networks", "How does a discovery spread, and who gains?", EXPERIMENT, draw, judge)

@@ -26,9 +26,16 @@ RUNS = {"social-satisficing": 400, "social-discount": 260, "networks": 6, "recov
 
 @cache
 def results_of(name):
-    """A study's results at a small size."""
-    brief = {"episodes": 10, "runs": 3} if name == "sharing" else {"runs": RUNS.get(name, 16)}
-    return srl.run(STUDIES[name].experiment | brief, workers=1)
+    """A study's results at a small size. Of `sharing`, only the agents and messages are played
+    that need no compiled loops of their own."""
+    if name != "sharing":
+        return srl.run(STUDIES[name].experiment | {"runs": RUNS.get(name, 16)}, workers=1)
+    conditions = {
+        name: each | ({"sweep": {"size": [4]}} if "sweep" in each else {})
+        for name, each in sharing.EXPERIMENT["conditions"].items()
+        if name.endswith(("alone", "record", "Satisficer, policy"))
+    }
+    return srl.run(sharing.EXPERIMENT | {"conditions": conditions, "runs": 20}, workers=1)
 
 
 def verdicts(name, results=None):
@@ -129,21 +136,15 @@ def verdicts_on(name, words, results=None):
 
 
 def test_where_sharing_pays_and_where_it_does_not():
-    conditions = {
-        name: each | ({"sweep": {"size": [4]}} if "sweep" in each else {})
-        for name, each in sharing.EXPERIMENT["conditions"].items()
-        if name.endswith(("alone", "record", "Satisficer, policy")) and "MDP" not in name
-    }
-    results = srl.run(sharing.EXPERIMENT | {"conditions": conditions, "runs": 20}, workers=1)
     for words, verdict in {
         "SuboptimaWorld: ": True,
-        "noisy goals: four Satisficer agents gain by sharing a policy": True,
-        "noisy bandit: four GRC": False,
-        "shuffled for each: four Satisficer agents gain by sharing a record": True,
-        "shuffled for each: four Satisficer agents gain by sharing a policy": False,
-        "Q-learners: one GRC": True,
+        "noisy goals: Satisficer gains by sharing policy": True,
+        "noisy bandit: GRC": False,
+        "shuffled for each: Satisficer gains by sharing record": True,
+        "shuffled for each: Satisficer gains by sharing policy": False,
+        "Q-learners: GRC": True,
     }.items():
-        assert verdicts_on("sharing", words, results) == {verdict}, words
+        assert verdicts_on("sharing", words) == {verdict}, words
 
 
 def test_news_spreads_sooner_on_a_complete_graph_and_hubs_gain():
