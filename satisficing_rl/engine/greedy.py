@@ -10,19 +10,19 @@ from satisficing_rl.engine.fields import copy_fields, struct_dtype
 from satisficing_rl.engine.masks import MASKS, is_allowed
 from satisficing_rl.engine.memory import table_at
 from satisficing_rl.engine.streams import evaluation_seeds
-from satisficing_rl.engine.worlds import PLACE, Worlds, draw_outcome, draw_start
+from satisficing_rl.engine.worlds import PLACE, draw_outcome, draw_start, outcomes_of
 from satisficing_rl.envs.reader import TOO_LONG
 
 _PLAYER = struct_dtype(
-    [(name, np.uint64) for name in ("state", "action", "n_actions", "table_address")],
-    [("step_limit", np.int64), ("must_end", np.int64), ("world_stream", (np.uint64, (1,)))],
+    [(name, np.int64) for name in ("n_actions", "table_address", "step_limit", "must_end")],
+    [("world_stream", (np.uint64, (1,)))],
     PLACE,
     MASKS,
 )
 
 
 def greedy_returns(
-    members: Structs, offsets: np.ndarray, row: np.dtype, worlds: Worlds, episodes: int
+    members: Structs, offsets: np.ndarray, row: np.dtype, episodes: int
 ) -> np.ndarray:
     """Each member's mean return over so many episodes. The members stay as they are.
 
@@ -30,35 +30,35 @@ def greedy_returns(
     """
     players = np.zeros(members.shape, _PLAYER)
     copy_fields(members, players)
-    players["table_address"] += offsets.astype(np.uint64)
+    players["table_address"] += offsets
     players["world_stream"] = evaluation_seeds(members["world_stream"])
     means = np.empty(members.size)
-    _compiled()(players.ravel(), row.itemsize, worlds, episodes, means)
+    _compiled()(players.ravel(), row.itemsize, episodes, means)
     return means.reshape(members.shape)
 
 
 @kernel
-def _first_best(player: Struct, values: np.ndarray) -> int:
+def _first_best(player: Struct, state: int, values: np.ndarray) -> int:
     best = -1
     for action in range(len(values)):
-        if is_allowed(player, player.state, action) and (best < 0 or values[action] > values[best]):
+        if is_allowed(player, state, action) and (best < 0 or values[action] > values[best]):
             best = action
     return best
 
 
 @cache
 def _compiled() -> Any:
-    def play(players: Structs, stride: int, worlds: Worlds, episodes: int, means: Any) -> None:
+    def play(players: Structs, stride: int, episodes: int, means: Any) -> None:
         for index in range(len(players)):
             player, total, played = players[index], 0.0, 0
             untouched = player.world_stream[0]
             # An episode that draws no random number stands for them all.
             while played == 0 or (played < episodes and player.world_stream[0] != untouched):
-                player.state = draw_start(player, worlds)
+                state = draw_start(player)
                 for _ in range(player.step_limit):
-                    row = player.table_address + player.state * np.uint64(stride)
-                    player.action = _first_best(player, table_at(row, player.n_actions, means))
-                    reward, player.state, terminated = draw_outcome(player, worlds)
+                    row = table_at(player.table_address + state * stride, player.n_actions, means)
+                    outcomes = outcomes_of(player, state, _first_best(player, state, row))
+                    reward, state, terminated = draw_outcome(player, outcomes)
                     total += reward
                     if terminated:
                         break

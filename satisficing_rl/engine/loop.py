@@ -8,26 +8,29 @@ import numpy as np
 
 from satisficing_rl.engine.compiler import Struct, Structs, entry_point, kernel
 from satisficing_rl.engine.masks import MASK_FIELDS, checked_action
-from satisficing_rl.engine.memory import prefetch, table_at
+from satisficing_rl.engine.memory import address_of, prefetch, struct_at, table_at
 from satisficing_rl.engine.rules import ExchangeRule, Rule, Step, by_kind, observer, taking_advice
 from satisficing_rl.engine.vectors import rarely
 from satisficing_rl.engine.worlds import (
+    OUTCOME,
     PLACE,
-    Worlds,
     arm_mean,
     draw_outcome,
     draw_start,
-    first_outcome,
+    outcomes_of,
 )
 from satisficing_rl.envs.reader import TOO_LONG
 
 PROGRESS = np.dtype(
-    [(name, np.uint64) for name in ("state", "action", "n_actions", "table_address")]
-    + [(name, np.int64) for name in ("kind", "run", "row", "steps", "step_limit", "playing")]
-    + [("table_rows", np.int64), ("world_number", np.int64), ("must_end", np.int64)]
+    [(name, np.int64) for name in ("state", "action", "outcome_address", "next_in_lockstep")]
+    + [(name, np.int64) for name in ("table_address", "table_rows", "n_actions", "kind", "run")]
+    + [(name, np.int64) for name in ("row", "steps", "step_limit", "must_end", "world_number")]
     + [("total", np.float64), ("first_action", np.float64)]
 )
-"""What the loop keeps for each member. `row` is the member's row in the log."""
+"""What the loop keeps for each member. `row` is the member's row in the log.
+
+`steps` counts up to 0 from minus the limit. `outcome_address` is 0 until the member has chosen.
+"""
 
 TRAJECTORY = np.dtype([("trajectory_address", np.uint64), ("steps_kept", int), ("steps_sent", int)])
 """Where a member's steps are written, if the exchange needs those since the last meeting."""
@@ -38,14 +41,12 @@ GROUP = np.dtype(
 )
 """What every group keeps, whatever its exchange."""
 
-LOCKSTEP = 8
+LOCKSTEP = 16
 """Members that step together. One member's steps wait on each other; those of several overlap."""
 
 ARM_MEAN = -1
 """In place of a word to trace: the true mean of the bandit's arm that was pulled."""
 EVERYONE = 2**62
-
-_IDLE, _STARTING, _HAS_CHOSEN = range(3)
 
 
 def refuse_engine_names(owner: type, names: Iterable[str], taken: Iterable[str] = ()) -> None:
@@ -101,14 +102,13 @@ def compiled_loop(
     """
     choose, observe = [rule.choose for rule in rules], [observer(rule) for rule in rules]
     play, meet = _player(by_kind(choose), by_kind(observe), mode), exchange.meet
-    one_body, lanes = mode.one_body, LOCKSTEP * (2 if mode.looks_ahead else 1)
+    one_body = mode.one_body
 
     def loop(
         groups: Structs,
         members: Structs,
         words: np.ndarray,
         tables: Structs,
-        worlds: Worlds,
         workspace: Any,
         out: Outputs,
         first: int,
@@ -127,7 +127,7 @@ def compiled_loop(
         `EVERYONE`: it plays one episode, and leaves the meeting to a later call.
         """
         size, episodes = len(members) // len(groups), stop - first
-        block = lanes * size if one_body else lanes
+        block = LOCKSTEP * size if one_body else LOCKSTEP
         bundle = max(block // size, 1)
         for first_run in range(done // episodes * bundle, len(groups), bundle):
             stop_run = min(first_run + bundle, len(groups))
@@ -137,18 +137,18 @@ def compiled_loop(
                     return done, False
                 for low in range(start, end, block):
                     part = members[low : min(low + block, end)]
-                    updates -= play(part, tables, worlds, out, _index(episode), size)
+                    updates -= play(part, tables, out, _index(episode), size)
                 if share_stop != EVERYONE:
                     return done, False
                 for trace in range(len(out.traces)):
                     for index in range(first_run * size, stop_run * size):
                         member = members[index]
                         word = out.traced_words[trace, member.kind]
-                        value = arm_mean(member, worlds) if word == ARM_MEAN else words[index, word]
+                        value = arm_mean(member) if word == ARM_MEAN else words[index, word]
                         out.traces[trace, member.run, member.row, episode] = value
-                for run in range(first_run, stop_run):
+                for run in range(_index(first_run), stop_run):
                     if meeting_is_due(groups[run]):
-                        team = members[run * size : (run + 1) * size]
+                        team = table_at(address_of(members[_index(run * size)]), size, members)
                         meet(groups[run], team, tables[run], workspace)
                 done += 1
                 if spend_steps(out.steps_left, out.lengths, episode):
@@ -194,68 +194,84 @@ def _player(
     choose = taking_advice(choose) if takes_advice else choose
 
     @kernel
-    def play(
-        members: Structs, tables: Structs, worlds: Worlds, out: Outputs, episode: int, size: int
-    ) -> int:
+    def play(members: Structs, tables: Structs, out: Outputs, episode: int, size: int) -> int:
         """Play one episode with these members in lockstep, and return the number of updates.
 
         Each acts in its own copy of its world. Or, with one body, each group's leader acts and
         the `size` members of that group learn.
         """
-        playing = updates = 0
-        for member in members:
-            member.playing = _STARTING if acts(member) else _IDLE
+        last, playing, updates = members[-1], 0, 0
+        for member in members:  # Those who are playing form a ring, which each leaves when it ends.
             if keeps_first_action:
                 member.first_action = np.nan
-            if member.playing:
-                member.state, member.steps, member.total = draw_start(member, worlds), 0, 0.0
-                playing += 1
+            if acts(member):
+                member.state, member.steps, member.total = (
+                    draw_start(member),
+                    -member.step_limit,
+                    0.0,
+                )
+                member.outcome_address, last.next_in_lockstep = 0, address_of(member)
+                last, playing = member, playing + 1
                 if looks_ahead and not one_body:
-                    prefetch(
-                        table_at(member.table_address, member.table_rows, tables), member.state
-                    )
+                    prefetch(table_at(member.table_address, 0, tables), member.state)
                     prefetch(out.returns[member.run, member.row], episode)
                     prefetch(out.lengths[member.run, member.row], episode)
         if not playing:
             raise ValueError("One body needs a member that leads")
+        last.next_in_lockstep = members[-1].next_in_lockstep
         while playing:
-            for index in range(len(members)):
-                member = members[index]
-                table = table_at(member.table_address, member.table_rows, tables)
-                state = _index(member.state)
-                if rarely(member.playing != _HAS_CHOSEN):
-                    if member.playing == _IDLE:
-                        continue
-                    member.playing = _HAS_CHOSEN
-                else:
-                    row = 0 if one_body else _index(member.row)
-                    if counts_visits:
-                        out.visits[member.run, row, state] += 1
-                    if keeps_first_action and member.steps == 0:
-                        member.first_action = member.action
-                    step, ended = _advance(member, worlds)
-                    keep(member, table, step, out)
-                    first, count = (index - index % size, size) if one_body else (index, 1)
-                    for position in range(first, first + count):
-                        learner = members[position] if one_body else member
-                        own = table_at(learner.table_address, learner.table_rows, tables)
-                        observe(learner, own if one_body else table, step, ended)
-                    if rarely(ended):
-                        if member.must_end and member.steps == member.step_limit:
-                            raise ValueError(TOO_LONG)
-                        out.returns[_index(member.run), row, episode] = member.total
-                        out.lengths[_index(member.run), row, episode] = member.steps
-                        member.playing, playing = _IDLE, playing - 1
-                        updates += count * member.steps
-                        continue
-                    state = step.next_state
-                # Its next action is needed only a round later, so the others' steps overlap this.
-                member.action = checked_action(
-                    member, state, choose(member, table, state), member.n_actions
+            member = struct_at(last.next_in_lockstep, members)
+            table = table_at(member.table_address, member.table_rows, tables)
+            state = _index(member.state)
+            if not rarely(member.outcome_address == 0):
+                if counts_visits:
+                    out.visits[member.run, 0 if one_body else member.row, state] += 1
+                if keeps_first_action and member.steps == -member.step_limit:
+                    member.first_action = member.action
+                reward, after, terminated = draw_outcome(member, member.outcome_address)
+                action = _index(member.action)
+                member.state, member.steps, member.total = (
+                    after,
+                    member.steps + 1,
+                    member.total + reward,
                 )
-                if looks_ahead:
-                    prefetch(table, worlds.outcomes[first_outcome(member)].next_state)
-        return updates
+                # Each branch has its own copy of the rule, so the usual one need not test for ends.
+                if rarely(terminated or member.steps == 0):
+                    step = Step(state, action, reward, after, terminated)
+                    keep(member, table, step, out)
+                    teach(member, table, step, True, members, size)
+                    last.next_in_lockstep, playing = member.next_in_lockstep, playing - 1
+                    continue
+                step, state = Step(state, action, reward, after, False), after
+                keep(member, table, step, out)
+                teach(member, table, step, False, members, size)
+            # Its next action is needed only a round later, so the others' steps overlap this.
+            action = checked_action(member, state, choose(member, table, state), member.n_actions)
+            member.action, member.outcome_address = action, outcomes_of(member, state, action)
+            last = member
+            if looks_ahead:
+                prefetch(table, struct_at(member.outcome_address, OUTCOME).next_state)
+        for member in members:
+            if acts(member):
+                if member.steps == 0 and member.must_end:
+                    raise ValueError(TOO_LONG)
+                entry = _index(member.run), 0 if one_body else _index(member.row), episode
+                length = member.step_limit + member.steps
+                out.returns[entry], out.lengths[entry] = member.total, length
+                updates += length
+        return updates * size if one_body else updates
+
+    @kernel
+    def teach(
+        member: Struct, table: Structs, step: Step, ended: bool, members: Structs, size: int
+    ) -> None:
+        if one_body:
+            first = (member.run - members[0].run) * size
+            for learner in members[first : first + size]:
+                own = table_at(learner.table_address, learner.table_rows, table)
+                observe(learner, own, step, ended)
+        else:
+            observe(member, table, step, ended)
 
     acts = _leads if one_body else _always
     keep = _add_to_trajectory if keeps_trajectory else _note if takes_advice else _keep_nothing
@@ -287,16 +303,6 @@ def _note(member: Struct, table: Structs, step: Step, out: Outputs) -> None:
 @kernel
 def _keep_nothing(member: Struct, table: Structs, step: Step, out: Outputs) -> None:
     pass
-
-
-@kernel
-def _advance(member: Struct, worlds: Worlds) -> tuple[Step, bool]:
-    reward, next_state, terminated = draw_outcome(member, worlds)
-    step = Step(_index(member.state), _index(member.action), reward, next_state, terminated)
-    member.state = next_state
-    member.steps += 1
-    member.total += reward
-    return step, terminated or member.steps == member.step_limit
 
 
 @kernel

@@ -33,6 +33,24 @@ def table_at(typing: Any, address: Any, length: Any, like: Any) -> Any:
 
 
 @intrinsic
+def struct_at(typing: Any, address: Any, like: Any) -> Any:
+    """The struct at an address. `like` is its dtype, or an array of such structs."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(like.dtype))
+
+    return like.dtype(types.int64, like), emit
+
+
+@intrinsic
+def address_of(typing: Any, struct: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(arguments[0], cgutils.intp_t)
+
+    return types.int64(struct), emit
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to bring an entry of a contiguous array into the cache, or its first four lines."""
 
@@ -91,22 +109,15 @@ def _compiled_copy() -> Callable[..., None]:
             for index in range(spans[at, 2]):
                 read = spans[at, source] + index * spans[at, 3 + source]
                 write = spans[at, target] + index * spans[at, 3 + target]
-                _copy_bytes(_pointer(write), _pointer(read), spans[at, 5])
+                _copy_bytes(write, read, spans[at, 5])
 
     return direct_call(entry_point(copy_spans, []), np.zeros((1, 6), np.int64), 0, 0)
 
 
 @intrinsic
-def _pointer(typing: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
-
-    return types.voidptr(address), emit
-
-
-@intrinsic
 def _copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        cgutils.raw_memcpy(builder, arguments[0], arguments[1], arguments[2], 1)
+        pointers = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
+        cgutils.raw_memcpy(builder, *pointers, arguments[2], 1)
 
     return types.void(target, source, size), emit

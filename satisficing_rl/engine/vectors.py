@@ -22,10 +22,10 @@ intrinsic: Any = extending.intrinsic  # Callers do not pass the `typing` argumen
 @kernel
 def argmax(values: Vector, stream: Stream) -> int:
     """The action with the greatest value. Exact ties are broken uniformly at random."""
-    first, is_tied = _first_greatest(values)
-    if rarely(is_tied):
-        top = maximum(values)
-        return _find(values, top, below(_count(values, top), stream))
+    top = maximum(values)
+    first, count = _first_and_count(values, top)
+    if rarely(count != 1):
+        return _find(values, top, below(count, stream) if count else 0)
     return first
 
 
@@ -111,30 +111,6 @@ def maximum(typing: Any, values: Vector) -> Any:
 
 
 @intrinsic
-def _first_greatest(typing: Any, values: Vector) -> Any:
-    """Where the greatest value first stands, and whether it stands elsewhere too."""
-    result = types.Tuple([types.int64, types.boolean])
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        top, width, reach = arguments[0], values.width, 1
-        while reach < width:  # Every position ends up holding the greatest.
-            partner = (
-                at ^ reach if width & (width - 1) == 0 else (at + reach) % width
-                for at in range(width)
-            )
-            other = _pick(builder, top, list(partner))
-            top, reach = (
-                builder.select(builder.fcmp_ordered(">", top, other), top, other),
-                2 * reach,
-            )
-        bits = _bits(builder, "==", arguments[0], top)
-        is_tied = cgutils.is_true(builder, builder.and_(bits, builder.sub(bits, bits.type(1))))
-        return context.make_tuple(builder, result, [_first(builder, bits, width), is_tied])
-
-    return result(values), emit
-
-
-@intrinsic
 def _quantile(typing: Any, weights: Vector, fraction: Any) -> Any:
     """The first position where the running sum passes a fraction of the total."""
 
@@ -152,11 +128,15 @@ def _quantile(typing: Any, weights: Vector, fraction: Any) -> Any:
 
 
 @intrinsic
-def _count(typing: Any, values: Vector, wanted: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.trunc(builder.ctpop(_matches(builder, *arguments)), ir.IntType(64))
+def _first_and_count(typing: Any, values: Vector, wanted: Any) -> Any:
+    """Where `wanted` first stands, if anywhere, and how often."""
 
-    return types.int64(values, types.float64), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        matches = _matches(builder, *arguments)
+        both = builder.cttz(matches, cgutils.false_bit), builder.ctpop(matches)
+        return cgutils.pack_array(builder, [builder.trunc(each, ir.IntType(64)) for each in both])
+
+    return types.UniTuple(types.int64, 2)(values, types.float64), emit
 
 
 @intrinsic

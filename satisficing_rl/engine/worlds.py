@@ -1,12 +1,13 @@
 """World tables packed for compiled code, and the kernels that sample them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from satisficing_rl.engine.compiler import Struct, kernel
 from satisficing_rl.engine.masks import MASKS
+from satisficing_rl.engine.memory import struct_at, table_at
 from satisficing_rl.engine.streams import normal, uniform
 from satisficing_rl.engine.vectors import rarely
 from satisficing_rl.envs.sampling import thresholds
@@ -23,59 +24,48 @@ OUTCOME = np.dtype(
     ],
     align=True,
 )
-START = np.dtype([("cumulative", np.float64), ("state", np.uint64)])
+START = np.dtype([("cumulative", np.float64), ("state", np.int64)])
 PLACE = np.dtype(
-    [
-        (name, np.uint64)
-        for name in ("first_outcome", "per_state", "per_action", "first_start", "last_start")
-    ]
+    [(name, np.int64) for name in ("first_outcome", "per_state", "per_action")]
+    + [(name, np.int64) for name in ("first_start", "last_start", "first_arm_mean")]
 )
-"""Where a member's world stands in the packed arrays."""
+"""Where a member's world is: the addresses of its arrays, and the strides of its outcomes."""
 
-
-class Worlds(NamedTuple):
-    """The outcomes and the start states of one or more worlds, end to end."""
-
-    outcomes: np.ndarray
-    starts: np.ndarray
-    arm_means: np.ndarray
-    """Beside each outcome of a bandit, the mean reward of its action."""
+_FLOAT, _OUTCOME_BYTES = np.dtype(float), OUTCOME.itemsize
 
 
 @kernel
-def draw_start(member: Struct, worlds: Worlds) -> int:
-    low, high = member.first_start, member.last_start
-    if rarely(low < high):
+def draw_start(member: Struct) -> int:
+    starts = table_at(member.first_start, member.last_start + 1, START)
+    low, high = 0, member.last_start
+    if rarely(high > 0):
         draw = uniform(member.world_stream)
         while low < high:
-            middle = (low + high) >> np.uint64(1)
-            if draw < worlds.starts[middle].cumulative:
+            middle = (low + high) >> 1
+            if draw < starts[middle].cumulative:
                 high = middle
             else:
-                low = middle + np.uint64(1)
-    return worlds.starts[low].state
+                low = middle + 1
+    return starts[low].state
 
 
 @kernel
-def first_outcome(member: Struct) -> Any:
-    """Where the outcomes of the member's state and action begin."""
-    return (
-        member.first_outcome + member.state * member.per_state + member.action * member.per_action
-    )
+def outcomes_of(member: Struct, state: int, action: int) -> int:
+    """The address of the first outcome of a state and action."""
+    return member.first_outcome + state * member.per_state + action * member.per_action
 
 
 @kernel
-def draw_outcome(member: Struct, worlds: Worlds) -> tuple[float, Any, bool]:
-    """The reward, next state and termination that follow the member's state and action."""
-    at = first_outcome(member)
-    outcome = worlds.outcomes[at]
+def draw_outcome(member: Struct, at: int) -> tuple[float, Any, bool]:
+    """The reward, next state and termination of one of the outcomes that begin at an address."""
+    outcome = struct_at(at, OUTCOME)
     reward = outcome.reward
     if rarely(outcome.is_random):
         if outcome.cumulative < 1.0:
             draw = uniform(member.world_stream)
-            while draw >= worlds.outcomes[at].cumulative:
-                at += np.uint64(1)
-        outcome = worlds.outcomes[at]
+            while draw >= struct_at(at, OUTCOME).cumulative:
+                at += _OUTCOME_BYTES
+        outcome = struct_at(at, OUTCOME)
         reward = outcome.reward
         if outcome.reward_noise > 0.0:
             reward += outcome.reward_noise * normal(member.world_stream)
@@ -83,38 +73,33 @@ def draw_outcome(member: Struct, worlds: Worlds) -> tuple[float, Any, bool]:
 
 
 @kernel
-def arm_mean(member: Struct, worlds: Worlds) -> float:
-    return worlds.arm_means[first_outcome(member)]
+def arm_mean(member: Struct) -> float:
+    return table_at(member.first_arm_mean, member.n_actions, _FLOAT)[member.action]
 
 
-def pack(worlds: list[World]) -> tuple[Worlds, np.ndarray]:
-    """Pack the members' worlds, each distinct one once, and give each one's place and masks."""
-    places, outcomes, starts = {}, 0, 0
-    for world in dict.fromkeys(worlds):
-        packed, width = _packed(world), world.n_outcomes
-        last_start = starts + len(packed.starts) - 1
-        masks = world.action_mask.ctypes.data if world.has_masks else 0, world.n_actions
-        places[world] = outcomes, world.n_actions * width, width, starts, last_start, *masks
-        outcomes, starts = outcomes + len(packed.outcomes), last_start + 1
-    parts = [_packed(world) for world in places]
-    joined = parts[0] if len(parts) == 1 else Worlds(*map(np.concatenate, zip(*parts, strict=True)))
-    return joined, np.array([places[world] for world in worlds], PLACE.descr + MASKS.descr)
+def places_of(worlds: list[World]) -> np.ndarray:
+    """Each world's `PLACE` and `MASKS`, whose addresses last as long as the world does."""
+    for world in worlds:
+        if world not in _PACKED:
+            _PACKED[world] = _packed(world)
+    return np.array([_PACKED[world][0] for world in worlds], PLACE.descr + MASKS.descr)
 
 
-_PACKED: WeakKeyDictionary[World, Worlds] = WeakKeyDictionary()
+_PACKED: WeakKeyDictionary[World, Any] = WeakKeyDictionary()
 
 
-def _packed(world: World) -> Worlds:
-    if world not in _PACKED:
-        outcomes = np.zeros(world.probability.shape, OUTCOME)
-        # The sums end at exactly 1, so no draw can pass the last outcome.
-        outcomes["cumulative"] = thresholds(world.probability)
-        for name in ("reward", "reward_noise", "next_state", "terminated"):
-            outcomes[name] = getattr(world, name)
-        outcomes["is_random"] = (outcomes["cumulative"] < 1) | (world.reward_noise > 0)
-        starts = np.zeros(np.count_nonzero(world.start), START)
-        starts["state"] = np.flatnonzero(world.start)
-        starts["cumulative"] = thresholds(world.start[world.start > 0])
-        means = world.mean_reward.ravel() if world.is_bandit else np.zeros(0)
-        _PACKED[world] = Worlds(outcomes.ravel(), starts, means.repeat(world.n_outcomes))
-    return _PACKED[world]
+def _packed(world: World) -> tuple[tuple[int, ...], Any]:
+    """Its place, and the arrays that this points to."""
+    outcomes = np.zeros(world.probability.shape, OUTCOME)
+    # The sums end at exactly 1, so no draw can pass the last outcome.
+    outcomes["cumulative"] = thresholds(world.probability)
+    for name in ("reward", "reward_noise", "next_state", "terminated"):
+        outcomes[name] = getattr(world, name)
+    outcomes["is_random"] = (outcomes["cumulative"] < 1) | (world.reward_noise > 0)
+    starts = np.zeros(np.count_nonzero(world.start), START)
+    starts["state"] = np.flatnonzero(world.start)
+    starts["cumulative"] = thresholds(world.start[world.start > 0])
+    means = np.array(world.mean_reward[0] if world.is_bandit else [], float)
+    place = outcomes.ctypes.data, *outcomes.strides[:2], starts.ctypes.data, len(starts) - 1
+    masks = world.action_mask.ctypes.data if world.has_masks else 0, world.n_actions
+    return (*place, means.ctypes.data, *masks), (outcomes, starts, means)

@@ -90,7 +90,6 @@ class Batch:
     members: Structs
     tables: Structs
     waiting: Structs
-    worlds: Any
     _waiting_tables: Structs
     threads: int | None = None
     """The most to use. By default, one for each core."""
@@ -151,7 +150,6 @@ class Batch:
     def play(self, log: Log, stop: int, poll: Poll) -> None:
         if self._is_changing:
             stop = min(stop, log.played + self._pack_worlds())
-            self._bind()
         if self.exchange.uses_steps:
             stop = min(stop, log.played + self._make_room_for_steps())
         first, done = log.played, 0
@@ -189,9 +187,7 @@ class Batch:
         row: Any = self.tables.dtype
         offsets = np.array([row.fields[kind.policy_table][1] for kind in self.kinds])
         means = np.full((len(self.members), log.shape[2]), np.nan)
-        found = greedy_returns(
-            self.members, offsets[self.members["kind"]], row, self.worlds, episodes
-        )
+        found = greedy_returns(self.members, offsets[self.members["kind"]], row, episodes)
         np.put_along_axis(means, self.members["row"], found, axis=1)
         return means
 
@@ -271,7 +267,6 @@ class Batch:
             members,
             words,
             self.tables,
-            self.worlds,
             self.workspace,
             self._out,
         )
@@ -312,9 +307,8 @@ class Batch:
             ]
             numbers, until = numbers.reshape(members.shape), int((every - late).min())
         _check_fit(members, current, numbers)
-        self._current = current  # The members hold the addresses of their masks.
-        self.worlds, places = worlds.pack(current)
-        copy_fields(places[numbers], members)
+        self._current = current  # The members hold addresses that last as long as these.
+        copy_fields(worlds.places_of(current)[numbers], members)
         return until
 
     def _make_room_for_steps(self) -> int:
