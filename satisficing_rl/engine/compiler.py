@@ -1,5 +1,6 @@
 """How rules become machine code. It is the only module that uses Numba's private parts."""
 
+import gc
 import hashlib
 import multiprocessing
 import pickle
@@ -183,7 +184,13 @@ class _Whole(_Pipeline):
 
     def _compile_core(self) -> Any:
         _explain_the_wait()
-        return self._run_into(_Library)
+        collects = gc.isenabled()
+        gc.disable()  # Numba makes so many objects that looking for garbage would take a seventh.
+        try:
+            return self._run_into(_Library)
+        finally:
+            if collects:
+                gc.enable()
 
 
 class _Part(_Pipeline):
