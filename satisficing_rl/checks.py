@@ -21,7 +21,7 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def whole_number(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
     """Return `value` as an int, if it is a whole number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not low <= int(value) <= high:
         raise ValueError(f"{name} must be a whole number{_span(low, high)}, not {value}")

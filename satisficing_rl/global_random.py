@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.engine import compiler
+from satisficing_rl.engine.compiler import helperlib
 
 _in_use = threading.RLock()
+_NUMBAS_GENERATORS = helperlib.rnd_get_py_state_ptr, helperlib.rnd_get_np_state_ptr
 
 
 def state() -> tuple[Any, ...]:
@@ -38,8 +39,8 @@ def set_aside(replacement: tuple[Any, ...] | None = None) -> Iterator[None]:
 def seeded(seed: int) -> Iterator[None]:
     """Seed the generators, and afterwards put them back."""
     with set_aside():
-        for offset, generator in enumerate(compiler.GENERATORS):
-            compiler.seed(generator(), (2 * seed + offset) % 2**32)
+        for offset, generator in enumerate(_NUMBAS_GENERATORS):
+            helperlib.rnd_seed(generator(), (2 * seed + offset) % 2**32)
         random.seed(seed)
         np.random.seed(divmod(seed, 2**32))
         if torch := _torchs_generator():
@@ -55,7 +56,7 @@ def position() -> Any:
 
 def compiled_position() -> list[Any]:
     """A value that changes whenever compiled code on this thread uses `random` or `np.random`."""
-    return [compiler.get_state(generator()) for generator in compiler.GENERATORS]
+    return [helperlib.rnd_get_state(generator()) for generator in _NUMBAS_GENERATORS]
 
 
 def _torchs_generator() -> Any:
@@ -65,7 +66,7 @@ def _torchs_generator() -> Any:
 def _restore(python: Any, numpy: Any, compiled: list[Any], pytorch: Any) -> None:
     random.setstate(python)
     np.random.set_state(numpy)
-    for generator, position in zip(compiler.GENERATORS, compiled, strict=True):
-        compiler.set_state(generator(), position)
+    for generator, position in zip(_NUMBAS_GENERATORS, compiled, strict=True):
+        helperlib.rnd_set_state(generator(), position)
     if pytorch is not None:
         _torchs_generator().set_state(pytorch)

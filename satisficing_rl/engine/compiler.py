@@ -15,6 +15,7 @@ from typing import Any, TypeAlias, TypeVar
 from uuid import uuid4
 
 import numba
+import numpy as np
 from llvmlite import binding as llvm
 from numba.core import cgutils as cgutils
 from numba.core import typed_passes, untyped_passes
@@ -26,17 +27,15 @@ from numba.core.serialize import dumps
 from numba.core.targetconfig import ConfigStack
 from numba.extending import register_jitable
 
-from satisficing_rl.engine.cache import CodeCache
+from satisficing_rl.engine.cache import read_code, write_code
 
 Struct: TypeAlias = Any
 """One element of a structured array, whose fields compiled code reads as attributes."""
 Structs: TypeAlias = Any
 """A structured array."""
 
-_helperlib = import_module("numba._helperlib")
-GENERATORS = _helperlib.rnd_get_py_state_ptr, _helperlib.rnd_get_np_state_ptr
-"""Each gives this thread's generator for compiled code: that of `random`, and of `np.random`."""
-get_state, set_state, seed = _helperlib.rnd_get_state, _helperlib.rnd_set_state, _helperlib.rnd_seed
+helperlib = import_module("numba._helperlib")
+"""The only way to read and restore the state of the generators that compiled code draws from."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _MARK = "_kernel_registration"
@@ -77,15 +76,12 @@ def entry_point(
         raise RuntimeError("The engine runs only as machine code, so unset NUMBA_DISABLE_JIT")
     calls = list(filter(None, calls))
     cacheable = all(map(_is_ours, calls))
-    identity = [f"{call.__module__}.{call.__qualname__}" for call in calls], layout
-    digest = hashlib.sha256(repr((identity, llvm.get_host_cpu_name())).encode()).hexdigest()
-    function.__qualname__ = f"{function.__name__}_{digest[:20] if cacheable else uuid4().hex}"
+    digest = _digest([f"{call.__module__}.{call.__qualname__}" for call in calls], layout)
+    function.__qualname__ = f"{function.__name__}_{digest if cacheable else uuid4().hex}"
     compiled: Any = numba.njit(**_OURS, nogil=nogil, pipeline_class=_Whole)(function)
     if cacheable:
         with suppress(RuntimeError):  # Numba found no folder that it can write to.
-            packer, stored = CompileResultCacheImpl(function), _Cache(function)
-            stored.packer, stored.folder = packer, Path(packer.locator.get_cache_path())
-            compiled._cache = stored
+            compiled._cache = _Cache(function)
     return compiled
 
 
@@ -119,17 +115,29 @@ def _is_ours(function: Callable[..., Any]) -> bool:
     return str(function.__module__).startswith("satisficing_rl.")
 
 
-class _Cache(CodeCache, NullCache):
-    packer: Any
+def _digest(*parts: object) -> str:
+    tools = sys.version, numba.__version__, np.__version__, llvm.get_host_cpu_name()
+    return hashlib.sha256(repr((parts, tools)).encode()).hexdigest()[:20]
+
+
+class _Cache(NullCache):
+    """One function's code, in a file for each signature and processor."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._packer, self._stem = CompileResultCacheImpl(function), function.__qualname__
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # Numba's own cache would also import its whole compiler.
-        code = self.read(signature, context.codegen().magic_tuple())
-        return code and self.packer.rebuild(context, pickle.loads(code))
+        code = read_code(self._file(signature, context.codegen()))
+        return code and self._packer.rebuild(context, pickle.loads(code))
 
-    def save_overload(self, signature: Any, done: Any) -> None:
-        if self.packer.check_cachable(done):
-            self.write(signature, done.codegen.magic_tuple(), dumps(self.packer.reduce(done)))
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if self._packer.check_cachable(result):
+            write_code(self._file(signature, result.codegen), dumps(self._packer.reduce(result)))
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        digest = _digest(list(map(str, signature)), codegen.magic_tuple())
+        return Path(self._packer.locator.get_cache_path(), f"{self._stem}-{digest}.nbc")
 
 
 @cache

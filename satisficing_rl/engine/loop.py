@@ -9,9 +9,18 @@ import numpy as np
 from satisficing_rl.engine.compiler import Struct, Structs, entry_point, kernel
 from satisficing_rl.engine.masks import MASK_FIELDS, checked_action
 from satisficing_rl.engine.memory import address_of, prefetch, struct_at, table_at
-from satisficing_rl.engine.rules import ExchangeRule, Rule, Step, by_kind, observer, taking_advice
+from satisficing_rl.engine.rules import (
+    STEP,
+    ExchangeRule,
+    Rule,
+    Step,
+    by_kind,
+    observer,
+    taking_advice,
+)
 from satisficing_rl.engine.vectors import rarely
 from satisficing_rl.engine.worlds import (
+    FLOAT,
     OUTCOME,
     PLACE,
     arm_mean,
@@ -68,8 +77,6 @@ class Outputs(NamedTuple):
     """By run, row and state."""
     steps_left: np.ndarray
     """By row, if the one run has a budget of steps. Otherwise it is empty."""
-    trajectories: np.ndarray
-    """Empty. It gives compiled code the type of what a `trajectory_address` points to."""
 
 
 class Mode(NamedTuple):
@@ -107,7 +114,6 @@ def compiled_loop(
     def loop(
         groups: Structs,
         members: Structs,
-        words: np.ndarray,
         tables: Structs,
         workspace: Any,
         out: Outputs,
@@ -141,10 +147,10 @@ def compiled_loop(
                 if share_stop != EVERYONE:
                     return done, False
                 for trace in range(len(out.traces)):
-                    for index in range(first_run * size, stop_run * size):
-                        member = members[index]
+                    for member in members[first_run * size : stop_run * size]:
                         word = out.traced_words[trace, member.kind]
-                        value = arm_mean(member) if word == ARM_MEAN else words[index, word]
+                        own = table_at(address_of(member), word + 1, FLOAT)
+                        value = arm_mean(member) if word == ARM_MEAN else own[word]
                         out.traces[trace, member.run, member.row, episode] = value
                 for run in range(_index(first_run), stop_run):
                     if meeting_is_due(groups[run]):
@@ -204,46 +210,37 @@ def _player(
         for member in members:  # Those who are playing form a ring, which each leaves when it ends.
             if keeps_first_action:
                 member.first_action = np.nan
-            if acts(member):
-                member.state, member.steps, member.total = (
-                    draw_start(member),
-                    -member.step_limit,
-                    0.0,
-                )
-                member.outcome_address, last.next_in_lockstep = 0, address_of(member)
-                last, playing = member, playing + 1
-                if looks_ahead and not one_body:
-                    prefetch(table_at(member.table_address, 0, tables), member.state)
-                    prefetch(out.returns[member.run, member.row], episode)
-                    prefetch(out.lengths[member.run, member.row], episode)
+            if one_body and not member.leads:
+                continue
+            member.state, member.steps, member.total = draw_start(member), -member.step_limit, 0.0
+            member.outcome_address, last.next_in_lockstep = 0, address_of(member)
+            last, playing = member, playing + 1
+            if looks_ahead and not one_body:
+                prefetch(table_at(member.table_address, member.table_rows, tables), member.state)
+                prefetch(out.returns[member.run, member.row], episode)
+                prefetch(out.lengths[member.run, member.row], episode)
         if not playing:
             raise ValueError("One body needs a member that leads")
         last.next_in_lockstep = members[-1].next_in_lockstep
+
         while playing:
             member = struct_at(last.next_in_lockstep, members)
             table = table_at(member.table_address, member.table_rows, tables)
-            state = _index(member.state)
+            state, action = _index(member.state), _index(member.action)
             if not rarely(member.outcome_address == 0):
                 if counts_visits:
                     out.visits[member.run, 0 if one_body else member.row, state] += 1
-                if keeps_first_action and member.steps == -member.step_limit:
-                    member.first_action = member.action
                 reward, after, terminated = draw_outcome(member, member.outcome_address)
-                action = _index(member.action)
-                member.state, member.steps, member.total = (
-                    after,
-                    member.steps + 1,
-                    member.total + reward,
-                )
-                # Each branch has its own copy of the rule, so the usual one need not test for ends.
+                member.state = after
+                member.steps += 1
+                member.total += reward
+                # Each branch has its own copy of the rule, so the usual one never tests for an end.
                 if rarely(terminated or member.steps == 0):
                     step = Step(state, action, reward, after, terminated)
-                    keep(member, table, step, out)
                     teach(member, table, step, True, members, size)
                     last.next_in_lockstep, playing = member.next_in_lockstep, playing - 1
                     continue
                 step, state = Step(state, action, reward, after, False), after
-                keep(member, table, step, out)
                 teach(member, table, step, False, members, size)
             # Its next action is needed only a round later, so the others' steps overlap this.
             action = checked_action(member, state, choose(member, table, state), member.n_actions)
@@ -251,20 +248,30 @@ def _player(
             last = member
             if looks_ahead:
                 prefetch(table, struct_at(member.outcome_address, OUTCOME).next_state)
+
         for member in members:
-            if acts(member):
-                if member.steps == 0 and member.must_end:
-                    raise ValueError(TOO_LONG)
-                entry = _index(member.run), 0 if one_body else _index(member.row), episode
-                length = member.step_limit + member.steps
-                out.returns[entry], out.lengths[entry] = member.total, length
-                updates += length
+            if one_body and not member.leads:
+                continue
+            if member.steps == 0 and member.must_end:
+                raise ValueError(TOO_LONG)
+            entry = _index(member.run), 0 if one_body else _index(member.row), episode
+            out.returns[entry], out.lengths[entry] = member.total, member.step_limit + member.steps
+            updates += member.step_limit + member.steps
         return updates * size if one_body else updates
 
     @kernel
     def teach(
         member: Struct, table: Structs, step: Step, ended: bool, members: Structs, size: int
     ) -> None:
+        """Show a member's step to all who learn from it or keep it."""
+        if keeps_first_action and np.isnan(member.first_action):
+            member.first_action = step.action
+        if keeps_trajectory:
+            member.steps_kept += 1
+            kept = table_at(member.trajectory_address, member.steps_kept, STEP)[-1]
+            kept.state, kept.action, kept.reward, kept.next_state, kept.terminated = step
+        elif takes_advice:
+            table[step.state].chosen = step.action
         if one_body:
             first = (member.run - members[0].run) * size
             for learner in members[first : first + size]:
@@ -273,36 +280,7 @@ def _player(
         else:
             observe(member, table, step, ended)
 
-    acts = _leads if one_body else _always
-    keep = _add_to_trajectory if keeps_trajectory else _note if takes_advice else _keep_nothing
     return play
-
-
-@kernel
-def _leads(member: Struct) -> bool:
-    return member.leads != 0.0
-
-
-@kernel
-def _always(member: Struct) -> bool:
-    return True
-
-
-@kernel
-def _add_to_trajectory(member: Struct, table: Structs, step: Step, out: Outputs) -> None:
-    member.steps_kept += 1
-    kept = table_at(member.trajectory_address, member.steps_kept, out.trajectories)[-1]
-    kept.state, kept.action, kept.reward, kept.next_state, kept.terminated = step
-
-
-@kernel
-def _note(member: Struct, table: Structs, step: Step, out: Outputs) -> None:
-    table[step.state].chosen = step.action
-
-
-@kernel
-def _keep_nothing(member: Struct, table: Structs, step: Step, out: Outputs) -> None:
-    pass
 
 
 @kernel

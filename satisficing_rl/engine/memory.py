@@ -117,7 +117,7 @@ def _compiled_copy() -> Callable[..., None]:
 @intrinsic
 def _copy_bytes(typing: Any, target: Any, source: Any, size: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointers = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
-        cgutils.raw_memcpy(builder, *pointers, arguments[2], 1)
+        write, read = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
+        cgutils.raw_memcpy(builder, write, read, arguments[2], 1)
 
     return types.void(target, source, size), emit

@@ -31,7 +31,7 @@ PLACE = np.dtype(
 )
 """Where a member's world is: the addresses of its arrays, and the strides of its outcomes."""
 
-_FLOAT, _OUTCOME_BYTES = np.dtype(float), OUTCOME.itemsize
+FLOAT, _OUTCOME_BYTES = np.dtype(float), OUTCOME.itemsize
 
 
 @kernel
@@ -74,7 +74,7 @@ def draw_outcome(member: Struct, at: int) -> tuple[float, Any, bool]:
 
 @kernel
 def arm_mean(member: Struct) -> float:
-    return table_at(member.first_arm_mean, member.n_actions, _FLOAT)[member.action]
+    return table_at(member.first_arm_mean, member.n_actions, FLOAT)[member.action]
 
 
 def places_of(worlds: list[World]) -> np.ndarray:

@@ -17,8 +17,9 @@ from satisficing_rl.engine.rules import (
 )
 
 ACT, OBSERVE, TERMINATED, ENDED = 1, 2, 4, 8
-"""What a call to `compiled_step` is to do, and how its transition ended."""
+"""What a call to `compiled_step` is to do, and how its transition ended. `ENDED` is greatest."""
 TERMINAL_STEP, TRUNCATED_STEP = OBSERVE | TERMINATED | ENDED, OBSERVE | ENDED
+ONWARD_STEP = OBSERVE | ACT
 
 
 @cache

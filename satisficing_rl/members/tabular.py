@@ -13,10 +13,8 @@ from satisficing_rl.envs.episodes import Transition, Watcher
 from satisficing_rl.envs.reader import checked_masks, checked_reward, joined, mask_of, old_api
 from satisficing_rl.members.calls import (
     ACT,
-    ENDED,
-    OBSERVE,
+    ONWARD_STEP,
     TERMINAL_STEP,
-    TERMINATED,
     TRUNCATED_STEP,
     compiled_advice,
 )
@@ -56,6 +54,7 @@ class Tables:
     def attach(self, values: np.ndarray) -> None:
         """Tell the agent's struct, now and after any change, where the masks are."""
         self._values, self.rows = values, self._room[: self.states.count]
+        self.world_stream = values["world_stream"]  # Taking it anew would slow each episode.
         values["mask_address"] = 0 if self.masks is None else self.masks.ctypes.data
         values["mask_width"] = self.n_actions
 
@@ -104,12 +103,8 @@ class Tables:
         if isinstance(self.states, FirstSeen):
             self.states.restore(arrays["seen"])
             self._room = self._room.repeat(self.states.count)
-        masks = (
-            checked_masks(arrays["masks"], len(self._room), self.n_actions)
-            if "masks" in arrays
-            else None
-        )
-        self.use_masks(masks)
+        masks, shape = arrays.get("masks"), (len(self._room), self.n_actions)
+        self.use_masks(None if masks is None else checked_masks(masks, *shape))
 
     def _grow(self) -> None:
         if self.states.count > len(self._room):
@@ -174,14 +169,13 @@ class TabularMember(Member):
         self, limit: int, options: Any, watchers: Sequence[Watcher] = ()
     ) -> tuple[float, int]:
         # The same episode as any member's, in one compiled call a step.
-        if watchers or not (self.is_direct()):
+        if watchers or not self.is_direct():
             return super().play_episode(limit, options, watchers)
         agent, values, tables = self.agent, self.values, self.tables
         env, resets, learn = agent._env, agent._resets, agent._step
-        step, plain_states = env.step, tables.states.count if tables.states.is_identity else 0
-        seen, info = resets.reset(env, values["world_stream"], options)
-        if (read_mask := resets.read_mask) is not mask_of or tables.masks is not None:
-            plain_states = 0
+        seen, info = resets.reset(env, tables.world_stream, options)
+        is_plain = resets.read_mask is mask_of and tables.masks is None
+        plain_states = tables.states.count if is_plain and tables.states.is_identity else 0
         state = action = length = 0
         total, reward, flags = 0.0, 0.0, ACT
         while True:
@@ -189,13 +183,13 @@ class TabularMember(Member):
                 next_state = seen
             else:
                 next_state = tables.state_of(seen)
-                if not flags & TERMINATED:
-                    tables.set_mask(next_state, mask := read_mask(seen, info), not flags & ACT)
+                if flags != TERMINAL_STEP:
+                    tables.set_mask(next_state, mask := resets.read_mask(seen, info), flags != ACT)
                     plain_states *= mask is None
             action = learn(values, tables.rows, state, action, reward, next_state, flags)
-            if flags & ENDED:
+            if flags >= TRUNCATED_STEP:
                 return total, length
-            outcome, state = step(action), next_state
+            outcome, state = env.step(action), next_state
             try:
                 seen, reward, terminated, truncated, info = outcome
             except ValueError:
@@ -207,7 +201,7 @@ class TabularMember(Member):
             if terminated:
                 flags = TERMINAL_STEP
             else:
-                flags = TRUNCATED_STEP if truncated or length >= limit else OBSERVE | ACT
+                flags = TRUNCATED_STEP if truncated or length >= limit else ONWARD_STEP
 
     def abandon_episode(self) -> None:
         if self.tables.under_way is not False:
@@ -248,8 +242,8 @@ class TabularMember(Member):
 
     def is_direct(self) -> bool:
         """Whether its steps may go straight to its compiled rule, past `act` and `observe`."""
-        is_watched = self.trajectory is not None or self.notes is not None
-        return not is_watched and self.tables.actions.is_identity and self._follows_rule()
+        is_unwatched = self.trajectory is None and self.notes is None
+        return is_unwatched and self.tables.actions.is_identity and self._follows_rule()
 
     def numbers_states_as_seen(self) -> bool:
         return isinstance(self.tables.states, FirstSeen)

@@ -20,6 +20,7 @@ from satisficing_rl.engine.masks import MASK_FIELDS, MASKS
 from satisficing_rl.engine.memory import Mirror
 from satisficing_rl.engine.rules import CLOCK, STEP, nothing_to_share
 from satisficing_rl.envs.reader import Backstop, step_limit, table_of
+from satisficing_rl.envs.table_env import TableEnv
 from satisficing_rl.envs.world import World
 from satisficing_rl.members.member import Member
 from satisficing_rl.play.driver import Poll
@@ -36,7 +37,6 @@ CACHE_BYTES = 2**25
 MAX_SHARED_STEPS = 100_000_000
 """The most steps that room is made for at once, for members that share them."""
 
-_NO_STEPS = np.zeros(0, STEP)
 _NEVER = 2**31
 _LOOPS: dict[Any, Callable[..., tuple[int, bool]]] = {}
 
@@ -64,9 +64,8 @@ def tasks_if_compiled(
         roster.kept["packs"] = _can_be_packed(roster)
     found = {id(env): env for env in envs}
     found = {key: _task_of(env, max_episode_steps) for key, env in found.items()}
-    return (
-        [found[id(env)] for env in envs] if roster.kept["packs"] and all(found.values()) else None
-    )
+    is_compiled = roster.kept["packs"] and all(found.values())
+    return [found[id(env)] for env in envs] if is_compiled else None
 
 
 def phases_of(tasks: Sequence[Task], *shape: int) -> list[Phase]:
@@ -136,7 +135,7 @@ class Batch:
                 for each in sources
             ]
         self._out = loop.Outputs(
-            log.returns, log.lengths, log.traces, words, log.visits, log.steps_left, _NO_STEPS
+            log.returns, log.lengths, log.traces, words, log.visits, log.steps_left
         )
         self._bind()
         members = self.members
@@ -228,10 +227,8 @@ class Batch:
         copy_fields(roster.seats, members)
         tables, first = np.empty((runs, len(members), self._n_states), row), 0
         for member, alike in groupby(roster.members):
-            seats, rows = (
-                slice(first, first := first + len([*alike])),
-                np.zeros(self._n_states, row),
-            )
+            seats = slice(first, first := first + len([*alike]))
+            rows = np.zeros(self._n_states, row)
             copy_fields(member.values, members[seats])
             for own in member.rows:  # type: ignore[attr-defined]
                 copy_fields(own, rows)
@@ -261,20 +258,9 @@ class Batch:
 
     def _bind(self) -> None:
         members = self.members.ravel()
-        words = members[:, None].view(np.float64)
-        self._arguments = (
-            self.groups,
-            members,
-            words,
-            self.tables,
-            self.workspace,
-            self._out,
-        )
-        threads = (
-            len(members) // MEMBERS_FOR_A_THREAD
-            if len(self.groups) == 1 and not self.exchange.one_body
-            else 1
-        )
+        self._arguments = self.groups, members, self.tables, self.workspace, self._out
+        can_share = len(self.groups) == 1 and not self.exchange.one_body
+        threads = len(members) // MEMBERS_FOR_A_THREAD if can_share else 1
         threads = min(threads, self.threads or loky.cpu_count()) if threads > 1 else 1
         self._shares = list(pairwise(len(members) * at // threads for at in range(threads + 1)))
 
@@ -355,6 +341,7 @@ class InPlace(Batch):
     def _fill(self, roster: Roster, members: Structs, row: np.dtype, runs: int) -> None:
         self.groups, self.members = roster.state, members[None]
         seated: Any = roster.members
+        self.has_only_own_worlds = all(isinstance(it.env.unwrapped, TableEnv) for it in seated)
         own, self._sharers = [it.agent._table for it in seated], seated * self.exchange.uses_steps
         pairs = [(self.exchange._values, self.groups), (roster.seats, members)]
         pairs += [(each.values, members[at : at + 1]) for at, each in enumerate(roster.members)]

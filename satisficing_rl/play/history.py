@@ -91,10 +91,8 @@ class Log:
             more = (0, self.evaluated + 1)
             self.evaluations = np.pad(self.evaluations, [(0, 0), (0, 0), more])
             self.evaluated_at = np.pad(self.evaluated_at, more)
-        self.evaluations[..., self.evaluated], self.evaluated_at[self.evaluated] = (
-            means,
-            self.played,
-        )
+        self.evaluations[..., self.evaluated] = means
+        self.evaluated_at[self.evaluated] = self.played
         self.evaluated += 1
 
     def add_time(self, first: int, seconds: float) -> None:

@@ -26,7 +26,8 @@ class Meetings:
         self, exchange: Exchange, members: list[Member], state: Structs, seats: Structs
     ) -> None:
         self._exchange, self._members, self._state, self._seats = exchange, members, state, seats
-        self._episodes, self._every = state["episodes"], exchange._values["every"]
+        # Python reads and writes a memoryview in half the time that an array takes.
+        self._episodes, self._every = state["episodes"].data, exchange._values["every"].data
         self._is_plain = exchange.is_plain
         self._is_idle = exchange.rule.meet is nothing_to_share and not exchange.is_plain
         self._told = [member for member in members if member.has_number("holds_record")]
@@ -34,8 +35,8 @@ class Meetings:
 
     def finish_episode(self) -> None:
         """Count an episode, and hold the meeting if one is due."""
-        self._episodes[0] = episodes = self._episodes.item() + 1
-        if self._is_idle or episodes % self._every.item():
+        self._episodes[0] += 1
+        if self._is_idle or self._episodes[0] % self._every[0]:
             return
         if self._told:
             meet_and_tell(self._meet, self._told, self._exchange.all_hear_all)

@@ -176,9 +176,8 @@ class GameRun(SteppedRun):
     def evaluate(self, log: Log, episodes: int) -> np.ndarray:
         roster, limit = self.roster, self.max_episode_steps
         seed = evaluation_seed(roster.members[0])
-        return greedy_returns_in_game(roster, roster.game, episodes, seed, limit, self.options)[
-            None
-        ]
+        means = greedy_returns_in_game(roster, roster.game, episodes, seed, limit, self.options)
+        return means[None]
 
 
 def check_players(roster: Roster, game: Any) -> None:

@@ -1,6 +1,6 @@
 """One call to `learn`, of a group or of a lone agent."""
 
-import signal
+import _signal as signal  # `signal` itself takes longer to name a handler than an episode takes.
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,10 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from satisficing_rl import checks
-from satisficing_rl.envs.table_env import TableEnv
 from satisficing_rl.play import driver
 from satisficing_rl.play.batch import InPlace, phases_of, tasks_if_compiled
 from satisficing_rl.play.driver import Callback
@@ -91,18 +88,13 @@ class Trainable:
             check_copies(roster, reset_options)
         if callback:
             controls = replace(controls, callback=partial(runs.call, callback))
-
-        total, unit = (
-            controls.steps or controls.episodes or 0,
-            "steps" if controls.steps else "episodes",
-        )
-
-        def measure() -> tuple[int, float]:
-            done = total - int(log.steps_left.max(initial=0)) if controls.steps else log.played
-            return done, done / max(total, 1)
-
         if until_satisfied:
             controls = replace(controls, is_done=_all_satisfied(roster))
+        total, unit = (steps, "steps") if steps else (episodes or 0, "episodes")
+
+        def measure() -> tuple[int, float]:
+            done = total - int(log.steps_left.max(initial=0)) if steps else log.played
+            return done, done / max(total, 1)
 
         roster.abandon_episode()
         bar = Bar(progress, total, unit, measure, DELAY_SECONDS)
@@ -178,7 +170,7 @@ class _OwnRun:
 
     def __init__(self, roster: Roster, limit: int | None, options: Any, log: Log) -> None:
         self._roster, self._settings, self._log = roster, (limit, options), log
-        self._members, self.rows = roster.members, np.arange(len(roster.members))
+        self._members, self.rows = roster.members, range(len(roster.members))
         self._choose()
 
     def call(self, callback: driver.Callback, history: History) -> Any:
@@ -206,14 +198,10 @@ class _OwnRun:
             self.current.release()
 
     def _choose(self) -> None:
-        roster = self._roster
+        roster, settings = self._roster, self._settings
         self._envs = [each.env for each in self._members]
         self._meets = roster.exchange.rule, roster.wiring
-        self.current = runs = packed(roster, *self._settings) or stepped_run(
-            roster, *self._settings
-        )
+        self.current = runs = packed(roster, *settings) or stepped_run(roster, *settings)
         # Our own worlds are immutable, but a callback could edit FrozenLake's P.
-        self._may_change = isinstance(runs, InPlace) and not all(
-            isinstance(env.unwrapped, TableEnv) for env in {id(e): e for e in self._envs}.values()
-        )
+        self._may_change = isinstance(runs, InPlace) and not runs.has_only_own_worlds
         self.prepare, self.play, self.evaluate = runs.prepare, runs.play, runs.evaluate
