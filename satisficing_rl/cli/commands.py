@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 from satisficing_rl import __version__, checks, files
+from satisficing_rl.experiments.terms import Terms
 
 app = App(
     name="satisficing-rl",
@@ -157,12 +158,7 @@ def compare(
     *,
     out: Path = Path("results/compare"),
     agent: Sequence[str] = (),
-    steps: int = 50_000,
-    runs: int = 6,
-    seed: int = 0,
-    size: int = 4,
-    target: float | None = None,
-    bins: int | None = None,
+    terms: Annotated[Terms | None, Parameter(name="*")] = None,
     workers: int | None = None,
     scheduler: str | None = None,
     imports: Imports = (),
@@ -174,13 +170,6 @@ def compare(
         out: The folder for the table and the figure.
         agent: An agent to compare. May be repeated. The default is satisficer, grc, sb3-ppo,
             sb3-dqn and sb3-a2c, with continuous-satisficer for grc on continuous observations.
-        steps: Environment steps in each run, the same for every agent.
-        runs: Runs of each agent.
-        seed: Seeds every run.
-        size: Members in a group of satisficers, which share the steps.
-        target: The mean return to reach. The default is the environment's threshold, or within
-            1% of its best.
-        bins: Bins for each dimension of a Box observation, for tabular agents.
         workers: How many cores to use. The default is all of them.
         scheduler: The address of a Dask scheduler to compute on.
         imports: A module or .py file that registers your own agents or environments.
@@ -188,19 +177,8 @@ def compare(
     _import(imports)
     from satisficing_rl.experiments.compare import compare
 
-    compare(
-        env_id,
-        out,
-        agents=agent,
-        steps=steps,
-        runs=runs,
-        seed=seed,
-        size=size,
-        target=target,
-        bins=bins,
-        scheduler=scheduler,
-        workers=workers,
-    )
+    given = vars(terms or Terms())
+    compare(env_id, out, agents=agent, workers=workers, scheduler=scheduler, **given)
 
 
 @app.command(name="list", sort_key=6)

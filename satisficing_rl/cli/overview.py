@@ -18,10 +18,9 @@ from satisficing_rl.analysis.entries import Entry, best_entries, entries
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.summaries import EVALUATIONS
 from satisficing_rl.envs import ENVIRONMENTS
-from satisficing_rl.experiments import capacity, registry
+from satisficing_rl.experiments import capacity, identity, registry
 from satisficing_rl.experiments.capacity import free_disk, free_memory
 from satisficing_rl.experiments.plan import Condition, lay_out
-from satisficing_rl.experiments.runner import Inputs
 from satisficing_rl.experiments.spec import read_experiment
 from satisficing_rl.experiments.variables import GUESSED_EPISODE_STEPS
 from satisficing_rl.store.folder import Store
@@ -34,7 +33,7 @@ def print_plan(file: Path, out: Path, workers: int | None, ignore_edits: bool) -
     """Print the conditions and their needs, then raise any error that a real run would."""
     with ExitStack() as stack:
         given, _ = read_experiment(file)
-        inputs, conditions = Inputs(given, file, out, stack), lay_out(given, file)
+        inputs, conditions = identity.inputs(given, file, out, stack), lay_out(given, file)
     console = _console()
     for condition in conditions:
         console.print(condition.name, style="bold")
@@ -50,8 +49,8 @@ def print_plan(file: Path, out: Path, workers: int | None, ignore_edits: bool) -
     if any(condition.settings["steps"] for condition in conditions):
         console.print(f"Sizes under a budget of steps suppose {GUESSED_EPISODE_STEPS} an episode.")
     console.print(f"Disk: {decimal(disk)}, of {decimal(free_disk(out))} free")
-    capacity.check_folder(folder := Store(out, conditions), conditions)
-    inputs.check(folder, ignore_edits)
+    capacity.check_folder(folder := Store(out, conditions, inputs), conditions)
+    folder.check_inputs(ignore_edits)
 
 
 def print_scores(results: Results, out: Path) -> None:

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from satisficing_rl.envs.solver import best_return
 from satisficing_rl.experiments import identity, registry, runner
 from satisficing_rl.experiments.plan import plan
 from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, digest, located
+from satisficing_rl.experiments.terms import Terms
 from satisficing_rl.experiments.variables import GREEDY
 from satisficing_rl.files import atomic_write
 
@@ -46,6 +48,7 @@ SMALL_TASK_SETTINGS: dict[str, dict[str, Any]] = {
 """Where no tuned settings are known, these depart from SB3's defaults, in its favour."""
 
 COSTS = ("episodes", "steps", "seconds")
+_THEIRS = "sb3-ppo", "sb3-dqn", "sb3-a2c"
 _ACTION_BINS, _ACTION_CELLS = 5, 256
 _GREEDY_EPISODES = 20
 _STEP_LIMIT = 10_000  # Where the environment has none, since a greedy policy may go round for ever.
@@ -59,14 +62,9 @@ def comparison(
     env_id: str = "SuboptimaWorld-v0",
     *,
     agents: Sequence[str] = (),
-    steps: int = 50_000,
-    runs: int = 6,
-    seed: int = 0,
-    size: int = 4,
-    target: float | None = None,
-    bins: int | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
     params: Mapping[str, Mapping[str, Any]] | None = None,
+    **terms: Any,
 ) -> dict[str, Any]:
     """The experiment that compares these agents, for `srl.run`. Its `aspiration` is the target.
 
@@ -76,53 +74,44 @@ def comparison(
         env_id: Any Gymnasium id.
         agents: Their names. By default Satisficer, GRC, PPO, DQN and A2C. With continuous
             observations, ContinuousSatisficer takes the place of GRC.
-        steps: Environment steps in a run, the same for every agent.
-        runs: Runs of each agent.
-        seed: Seeds every run.
-        size: Members in a group of tabular satisficers. They share the steps.
-        target: The mean return to reach. By default, the environment's `reward_threshold` or 1%
-            short of its best return, whichever is known and lower.
-        bins: Bins in each dimension of a `Box` observation, for tabular agents.
         env_kwargs: Passed to `gym.make`.
         params: Settings by agent, such as `{"sb3-ppo": {"n_steps": 256}}`.
+        terms: Any of the `Terms`, such as `steps` and `runs`.
     """
-    checks.whole_number("runs", runs, 1, 10_000)
-    checks.whole_number("size", size, 1, MAX_GROUP_SIZE)
-    spec, params, conditions = registry.env_spec(env_id, may_import=True), params or {}, {}
+    given, conditions, reasons = Terms(**terms), {}, []
+    checks.whole_number("runs", given.runs, 1, 10_000)
+    checks.whole_number("size", given.size, 1, MAX_GROUP_SIZE)
+    spec, params = registry.env_spec(env_id, may_import=True), params or {}
     with located(spec.id):
         if not isinstance(env := registry.env_maker(spec, env_kwargs or {})(), gym.Env):
             raise TypeError("compare needs a Gymnasium environment")
-        target = _usual_target(env) if target is None else checks.number("target", target)
-    with env:
-        ours = (
-            ("continuous-satisficer", "satisficer")
-            if _is_continuous(env)
-            else ("satisficer", "grc")
+        target = (
+            _usual_target(env) if given.target is None else checks.number("target", given.target)
         )
-        theirs = "sb3-ppo", "sb3-dqn", "sb3-a2c"
-        names = checks.some_of("agent", agents or (*ours, *theirs), registry.named_agents())
-        checks.some_of("agent in params", params, names)
-        checks.whole_number("steps", steps, 1, MAX_TOTAL_STEPS // (runs * len(names)))
-        shared = {"env": spec.id, "env_kwargs": dict(env_kwargs or {}), "runs": runs, "seed": seed}
-        shared |= {"aspiration": target, "evaluate_episodes": _GREEDY_EPISODES}
-        if not (env.spec and env.spec.max_episode_steps):
-            shared["max_episode_steps"] = _STEP_LIMIT
+    ours = ("continuous-satisficer", "satisficer") if _is_continuous(env) else ("satisficer", "grc")
+    names = checks.some_of("agent", agents or (*ours, *_THEIRS), registry.named_agents())
+    checks.some_of("agent in params", params, names)
+    checks.whole_number("steps", given.steps, 1, MAX_TOTAL_STEPS // (given.runs * len(names)))
+    shared = {"env": spec.id, "env_kwargs": dict(env_kwargs or {}), "aspiration": target}
+    shared |= {"runs": given.runs, "seed": given.seed, "evaluate_episodes": _GREEDY_EPISODES}
+    if not (env.spec and env.spec.max_episode_steps):
+        shared["max_episode_steps"] = _STEP_LIMIT
 
-        def entered(name: str, given: Mapping[str, Any], bins: int | None) -> Any:
-            """The agent's condition, or the reason why it cannot play."""
-            try:
-                with located(name):
-                    own = _contender(name, given, env, steps, size, target, bins)
-                plan(shared | {"conditions": {name: own}})
-            except ValueError as error:
-                return str(error).removeprefix("conditions.")
-            return own
+    def entered(name: str, settings: Mapping[str, Any], bins: int | None) -> Any:
+        """The agent's condition, or the reason why it cannot play."""
+        try:
+            with located(name):
+                own = _contender(name, settings, env, replace(given, target=target, bins=bins))
+            plan(shared | {"conditions": {name: own}})
+        except ValueError as error:
+            return str(error).removeprefix("conditions.")
+        return own
 
-        reasons = []
+    with env:
         for name in names:
-            if isinstance(own := entered(name, params.get(name, {}), bins), dict):
+            if isinstance(own := entered(name, params.get(name, {}), given.bins), dict):
                 conditions[name + f" × {own['size']}" * (own["size"] > 1)] = own
-            elif (name in params or bins) and isinstance(entered(name, {}, None), dict):
+            elif (name in params or given.bins) and isinstance(entered(name, {}, None), dict):
                 raise ValueError(own)  # The settings that were given are at fault.
             else:
                 reasons.append(own)
@@ -153,10 +142,8 @@ def compare(
     skipped = "".join(f"{each.message}\n\n" for each in cautions if each.category is Skipped)
     stem, target = Path(out, re.sub(r"[^\w-]", "-", experiment["env"])), experiment["aspiration"]
     # Another comparison on this environment gets another folder.
-    usual = stem / digest(experiment)[:8]
-    folder, results = runner.run_in_free_folder(
-        experiment, usual, workers=workers, scheduler=scheduler
-    )
+    usual, how = stem / digest(experiment)[:8], {"workers": workers, "scheduler": scheduler}
+    folder, results = runner.run_in_free_folder(experiment, usual, **how)
     found = entries(results)
     scored = pd.concat([_scores(each, target) for each in found], ignore_index=True)
     title = f"{experiment['env']} {experiment['env_kwargs'] or ''}".strip()
@@ -173,35 +160,24 @@ def compare(
     return scored
 
 
-def _contender(
-    name: str,
-    params: Mapping[str, Any],
-    env: gym.Env[Any, Any],
-    steps: int,
-    size: int,
-    target: float | None,
-    bins: int | None,
-) -> dict[str, Any]:
+def _contender(name: str, params: Mapping[str, Any], env: Any, terms: Terms) -> dict[str, Any]:
     """The condition in which an agent plays `env`. Tabular satisficers form a group."""
-    agent = registry.agent_class(name)
-    registry.check_names(agent, params)
-    settings = registry.given_defaults(agent)
-    kind = registry.agent_class(learner := name.removeprefix("aspiring-"))
+    agent, steps = registry.look_up("agent", name), terms.steps
+    settings = registry.checked_params(agent, params)
+    kind = registry.look_up("agent", learner := name.removeprefix("aspiring-"))
     is_tabular = isinstance(kind, type) and issubclass(kind, Agent)
-    satisfices = "aspiration" in settings and not isinstance(
-        getattr(agent, "aspiration", None), Table
-    )
-    size = size if satisfices and is_tabular and kind is agent else 1
+    satisfices = "aspiration" in settings and not isinstance(getattr(agent, "aspiration", 0), Table)
+    size = terms.size if satisfices and is_tabular and kind is agent else 1
     condition: dict[str, Any] = {"agent": name, "size": size, "steps": math.ceil(steps / size)}
     if size > 1:
         condition["exchange"] = "record"
-    elif satisfices and target is not None:
-        settings["aspiration"] = target  # It has nobody to take one from.
+    elif satisfices and terms.target is not None:
+        settings["aspiration"] = terms.target  # It has nobody to take one from.
     if learner in sb3.AGENTS:
         tuned = sb3.tuned_settings(learner, env.spec.id if env.spec else "")
         settings |= {"total_timesteps": steps} | (tuned or SMALL_TASK_SETTINGS.get(learner, {}))
     elif is_tabular and _is_continuous(env):
-        condition["bins"] = bin_settings(env, bins)
+        condition["bins"] = bin_settings(env, terms.bins)
     if isinstance(env.action_space, Box) and learner not in ("sb3-ppo", "sb3-a2c", "sb3-sac"):
         condition["action_bins"] = bins_that_fit(env.action_space, _ACTION_BINS, _ACTION_CELLS)
     clocks = ["elapsed", *["seconds"] * (name in sb3.AGENTS)]
@@ -261,12 +237,8 @@ def _cells(label: str, runs: pd.DataFrame) -> dict[str, str]:
 
 
 def _median(costs: pd.Series) -> str:
-    estimate = statistics.estimate_median(costs)
-    value, low, high = (
-        "never" if math.isinf(each) else f"{each:{',.0f' if each >= 100 else '.3g'}}"
-        for each in estimate
-    )
-    return value if math.isnan(estimate.low) or low == "never" else f"{value} [{low}, {high}]"
+    text = format(statistics.estimate_median(costs), ",.0f" if costs.median() >= 100 else ".3g")
+    return text.replace(" [inf, inf]", "").replace("inf", "never")
 
 
 def _notes(experiment: dict[str, Any]) -> str:

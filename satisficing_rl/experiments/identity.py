@@ -4,7 +4,6 @@ References are followed from the settings through the objects as they are in mem
 is as good as a script, and code that nothing leads to, such as plotting, does not count.
 """
 
-import dis
 import gc
 import hashlib
 import inspect
@@ -15,36 +14,36 @@ import sys
 import sysconfig
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib import metadata
 from importlib.util import find_spec, source_from_cache
 from pathlib import Path
 from platform import python_version
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
-import pettingzoo
 
 from satisficing_rl import __version__, global_random
 from satisficing_rl.engine.cache import SOURCE_DIGEST
-from satisficing_rl.experiments import registry
+from satisficing_rl.experiments import bytecode, registry
 from satisficing_rl.experiments.spec import Settings
+from satisficing_rl.store.folder import Inputs
 
 _ALWAYS_USED = ("python", "numpy", "numba", "gymnasium")
 _DEEP = ("stable-baselines3", "torch")
 _OURS = f"{Path(__file__).parents[1]}{os.sep}"
 _SYSTEM = (_OURS, sysconfig.get_path("stdlib") + os.sep, "<frozen ", "/proc/", "/sys/", "/dev/")
 _PLAIN = (type(None), bool, int, float, complex, str)
-_CONSTANTS = ("LOAD_CONST", "LOAD_SMALL_INT")
 # Comments, and what is kept in a class or a module only for Python's or Pydantic's own use.
 _BOOKKEEPING = re.compile(
     r"_abc_impl|__(annotat\w+|builtins|cached|doc|firstlineno|loader|module|slotnames|spec"
-    r"|warningregistry|pydantic_(core_schema|serializer|validator))__"
+    r"|static_attributes|warningregistry|pydantic_(core_schema|serializer|validator))__"
 )
-_watchers: list[dict[str, bool]] = []
+_watchers: dict[ExitStack, dict[str, bool]] = {}
+_left_behind: dict[tuple[Path, str], tuple[Any, Any]] = {}
+"""By folder and condition, the program's hashes after this process last ran it, and before."""
 _sources: dict[int, tuple[Any, bytes]] = {}
 """For each import or reload of a user's module, its file as it was first seen."""
 
@@ -58,46 +57,61 @@ def versions() -> dict[str, str]:
     return found
 
 
+def inputs(given: dict[str, Settings], file: Path | None, out: Path, stack: ExitStack) -> Inputs:
+    """What an experiment depends on. Call it before any of its code runs, and end it by `stack`."""
+    code, named, folder = dict[str, Any](), set[str](), out.resolve()
+
+    @stack.callback
+    def note_what_is_left() -> None:
+        for name, before in code.items():
+            _left_behind[folder, name] = Reach(given[name], file is None).digests, before
+
+    for name, settings in given.items():
+        reach = Reach(settings, may_import=file is None)
+        # What the runs themselves changed, such as a counter or a cache, is no edit.
+        after, before = _left_behind.get((folder, name), (None, {}))
+        code[name] = before if reach.digests == after else reach.digests
+        named |= {os.path.normpath(word) for word in reach.words if _is_data_file(word)}
+    return Inputs(code, named, opened_files(stack))
+
+
 class Reach:
-    """All that one condition's settings lead to.
+    """All that one condition's settings lead to. Each object is hashed once, under a label.
 
     Attributes:
-        digests: A hash for each package, and for each name that leads to a part of the program.
-        files: Those that some string names. Compiled libraries read files without Python's `open`.
+        digests: A hash for each package, and for each label, which is a name in the program.
+        words: The strings and names that were met.
+        assigned: The globals that the code itself assigns.
     """
 
     def __init__(self, settings: Settings, may_import: bool) -> None:
-        self._runs, self._may_import = settings.runs, may_import
+        self.words, self._owners, self.assigned = set[str](), set[Any](), set[str]()
+        self._runs, self._counts_of_runs = settings.runs, dict[str, int]()
         self._hashes: dict[str, Any] = defaultdict(hashlib.sha256)
         self._seen: dict[int, tuple[str, Any]] = {}  # It keeps each object, so no id is reused.
         self._counts: Counter[str] = Counter()
-        self._waiting: deque[tuple[str, Any]] = deque()
-        self._words: set[str] = set()
-        self._counts_of_runs: dict[str, int] = {}
+        self._waiting: deque[tuple[str, Any]] = deque()  # A graph may be too deep for recursion.
         with global_random.seeded(0):  # As every run seeds these, their state does not count.
             for key, setting in settings.as_table().items():
                 # Plain ones are in the fingerprint, to which 1 and 1.0 are the same.
                 for leaf in _leaves(setting):
-                    if type(token := self._token(leaf, key)) not in _PLAIN:
-                        self._hashes[key].update(ascii(token).encode())
-            self._follow()
-        used = [*_ALWAYS_USED, *_DEEP * any(word.startswith("sb3-") for word in self._words)]
+                    if type(self._token(leaf, key)) not in _PLAIN:
+                        self._add(key, leaf)
+            while self._waiting or self._follow_words(may_import):
+                label, value = self._waiting.popleft()
+                self._add(label, *self._parts(value))
+        used = [*_ALWAYS_USED, *_DEEP * any(word.startswith("sb3-") for word in self.words)]
         self.digests = {name: versions().get(name, "") for name in used}
         self.digests["satisficing-rl"] = SOURCE_DIGEST.hex()[:16]
         self.digests |= {label: each.hexdigest()[:16] for label, each in self._hashes.items()}
-        self.files = {os.path.normpath(word) for word in self._words if _is_data_file(word)}
 
-    def _follow(self) -> None:
-        """Hash each object once, breadth first, since a graph may be too deep for recursion."""
-        while True:
-            while self._waiting:
-                label, value = self._waiting.popleft()
-                self._add(label, *self._parts(value))
-            for label, value in [*self._named()]:
-                if label not in self._hashes:
-                    self._add(label, value)
-            if not self._waiting:
-                return
+    def places(self) -> Iterator[tuple[Any, str]]:
+        """Each name that may be read, in a module or class that another process would import."""
+        for owner in (it for it in self._owners if not re.search("_main__|<locals>", repr(it))):
+            is_users = _is_users(owner)
+            for name in self.words & {*vars(owner)}:
+                if is_users or _may_be_a_patch(name, vars(owner)[name]):
+                    yield owner, name
 
     def _add(self, label: str, *parts: Any) -> None:
         self._hashes[label].update(ascii(self._token(parts, label)).encode())
@@ -105,7 +119,7 @@ class Reach:
     def _token(self, value: Any, label: str) -> Any:
         """A plain value itself, or else a serial number, which stands for it until its turn."""
         if type(value) in _PLAIN:
-            self._words.update([value] * (type(value) is str))
+            self.words.update([value] * (type(value) is str))
             return value
         if type(value) is bytes:
             return hashlib.sha256(value).digest()
@@ -123,23 +137,13 @@ class Reach:
         return {"object": self._seen[id(value)][0]}
 
     def _parts(self, value: Any) -> Iterable[Any]:
-        kind = type(value)
-        if kind is list:
-            return "list", *value
-        if kind is dict:
+        """What an object consists of. For most, that is what `pickle` would keep."""
+        if (kind := type(value)) is dict:
             return "dict", *self._items(value)
-        if isinstance(value, ModuleType):
-            return (
-                self._items(vars(value))
-                if _is_users(value)
-                else [value.__name__, _package(value.__name__)]
-            )
-        if isinstance(value, type):
-            return self._class(value)
         if isinstance(value, FunctionType):
             return self._function(value)
-        if isinstance(value, np.ndarray) and kind.__module__ == "numpy" and value.dtype != object:
-            return str(value.dtype), value.shape, value.tobytes()
+        if isinstance(value, type | ModuleType):
+            return self._namespace(value)
         if isinstance(value, os.PathLike):
             return "path", os.fspath(value)
         if isinstance(value, io.IOBase) or value is os.environ:
@@ -167,58 +171,71 @@ class Reach:
             elif not _BOOKKEEPING.fullmatch(name):
                 yield key, value
 
-    def _class(self, kind: type) -> Iterable[Any]:
-        if _is_users(kind):
-            return type(kind), kind.__bases__, *self._items(vars(kind))
-        # A script may have set a constant of somebody else's environment, or replaced a method.
-        home = vars(sys.modules[kind.__module__]) if issubclass(kind, gym.Env) else {}
-        patches = [
-            (name, value)
-            for name, value in [*vars(kind).items(), *home.items()]
-            if (isinstance(value, FunctionType) and _is_users(value))
-            or (home and isinstance(value, int | float) and name[0] != "_")
-        ]
-        return _package(kind.__module__), kind.__bases__, *patches
+    def _namespace(self, owner: Any) -> Iterator[Any]:
+        """All of the user's module or class. Of an installed one, what a script may have set."""
+        is_class = isinstance(owner, type)
+        yield type(owner), owner.__name__, is_class and owner.__bases__
+        if _is_users(owner):
+            self._owners.add(owner)
+            yield from self._items(vars(owner))
+            return
+        yield _package(owner.__module__ if is_class else owner.__name__)
+        is_env = is_class and issubclass(owner, gym.Env)
+        for holder in [owner, sys.modules[owner.__module__]] if is_env else [owner] * is_class:
+            for name, value in [*vars(holder).items()]:
+                if _may_be_a_patch(name, value) and (is_env or callable(value)):
+                    self._owners.add(holder)
+                    yield name, value
 
     def _function(self, function: FunctionType) -> Iterator[Any]:
-        module, cells = function.__globals__, {}
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
+        names, cells, code = function.__globals__, {}, function.__code__
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # It has no value yet.
                 cells[name] = cell.cell_contents
         if _is_users(function):
-            self._note_source(sys.modules.get(module.get("__name__", "")))
-            yield from self._code(function.__code__, module, cells)
+            self._note_source(module := sys.modules.get(names.get("__name__", "")))
+            if module and "<" not in function.__qualname__:  # A lambda is sent with its globals.
+                self._owners.add(module)
+            yield from (self._step(step, names, cells) for step in bytecode.instructions(code))
         else:
-            yield _package(module["__name__"])
-            if module.get(function.__name__) is function:
+            yield _package(names["__name__"])
+            if names.get(function.__name__) is function:
                 return
             yield from cells.items()  # It was made to order, as by a decorator.
         yield function.__defaults__, function.__kwdefaults__, vars(function)
 
-    def _code(self, code: CodeType, module: dict[str, Any], cells: dict[str, Any]) -> Iterator[Any]:
-        """Its instructions, which have no comments or line numbers, and the values they name."""
-        yield code.co_argcount, code.co_varnames, code.co_exceptiontable
-        steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-        for at, step in enumerate(steps):
-            action = step.opname
-            name = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
-            if isinstance(name, CodeType):
-                yield from self._code(name, module, cells)
-                continue
-            yield action, name
-            if action == "IMPORT_NAME":
-                yield _imported(name, module, steps[at - 1].argval, steps[at - 2].argval)
-            elif re.fullmatch(r"LOAD_\w*(NAME|GLOBALS?|DEREF)", action):
-                if name in (names := cells if "DEREF" in action else module):
-                    path, value = _narrowed(name, names[name], steps[at + 1 : at + 9])
-                    label = _label(module.get("__name__"), path)
-                    self._add(label, value)
-                    self._note_source(names[name])
-                    yield label
-                elif name in ("globals", "eval", "exec"):
-                    yield module
+    def _step(self, step: Any, names: dict[str, Any], cells: dict[str, Any]) -> Any:
+        """An instruction of the user's, with the value that it names."""
+        match step:
+            case bytecode.Import(name, wanted, level):
+                return name, _imported(name, names, wanted, level)
+            case bytecode.Read(name, is_global, parts):
+                if name not in (scope := names if is_global else cells):
+                    return name, names if name in ("globals", "eval", "exec") else None
+                self._note_source(scope[name])
+                return name, self._read(_label(names.get("__name__"), name), scope[name], parts)
+            case ("STORE_GLOBAL", name):
+                self.assigned.add(name)
+        return step
+
+    def _read(self, label: str, value: Any, parts: list[Any]) -> str:
+        """Hash just the part that `args.slip` or `CONFIG["slip"]` reads. The rest may change."""
+        with suppress(AttributeError, LookupError, ImportError, TypeError):
+            for part in parts:
+                if isinstance(part, str) and isinstance(value, ModuleType):
+                    self._owners.add(value)
+                    label, value = f"{label}.{part}", getattr(value, part)
+                elif isinstance(part, str):
+                    if hasattr(type(found := inspect.getattr_static(value, part)), "__get__"):
+                        break  # A method or a property may read any part.
+                    self._owners.update((value if isinstance(value, type) else type(value)).__mro__)
+                    label, value = f"{label}.{part}", found
+                elif type(value) in (dict, list):
+                    label, value = f"{label}{part}", value[part[0]]
+                else:
+                    break
+        self._add(label, value)
+        return label
 
     def _note_source(self, module: Any) -> None:
         """An edit that is not in memory yet counts too, since a worker would import it."""
@@ -229,21 +246,19 @@ class Reach:
                 if source != _sources.setdefault(id(spec), (spec, source))[1]:
                     self._add(f"{spec.origin} (which is not reloaded)", source)
 
-    def _named(self) -> Iterator[tuple[str, Any]]:
-        """What the strings that were met may stand for."""
-        words = self._words
-        for word in sorted(words) if self._may_import else ():
-            if found := re.fullmatch(r"([\w.]+):[\w/.-]+-v\d+", word):  # Gymnasium's "module:id"
-                _imported(found[1], {}, (), 0)
-        specs = pettingzoo.aec_registry | pettingzoo.parallel_registry | gym.registry
-        for name, spec in specs.items():
-            entry = spec.entry_point
+    def _follow_words(self, may_import: bool) -> bool:
+        """Hash what the strings so far may stand for. True, if that leads any further."""
+        words, found = self.words, {}
+        for word in sorted(words) if may_import else ():
+            if it := re.fullmatch(r"([\w.]+):[\w/.-]+-v\d+", word):  # Gymnasium's "module:id"
+                _imported(it[1], {}, (), 0)
+        for name, spec in [*registry.ENV_SPECS.items()]:
             # An id may be put together, as in f"Maze{size}-v0".
             is_begun = any(name[:end] in words for end in range(2, len(name)))
-            home = entry.partition(":")[0] if isinstance(entry, str) else entry
+            home = entry.partition(":")[0] if isinstance(entry := spec.entry_point, str) else entry
             if name in words or (is_begun and _is_users(home)):
                 with suppress(ImportError, gym.error.Error):
-                    yield f"the id {name}", (registry.env_class(spec), *registry.settings_of(spec))
+                    found[f"the id {name}"] = registry.loaded(spec)
         tables: dict[str, Any] = {
             "agent": registry.named_agents(),
             "exchange": registry.named_exchanges(),
@@ -252,19 +267,17 @@ class Reach:
             "module": sys.modules if words & {"import_module", "__import__"} else {},
         }
         for what, table in tables.items():
-            yield from ((f"the {what} {name}", table[name]) for name in sorted(words & {*table}))
+            found |= {f"the {what} {name}": table[name] for name in sorted(words & {*table})}
+        for label in (each for each in found if each not in self._hashes):
+            self._add(label, found[label])
+        return bool(self._waiting)
 
 
-@contextmanager
-def opened_files() -> Iterator[dict[str, bool]]:
-    """Meanwhile, note each file that the user's code opens, and whether that is ever to write."""
+def opened_files(stack: ExitStack) -> dict[str, bool]:
+    """Until `stack` ends, each file that the user's code opens, and whether ever to write."""
     _start_watching()
-    opened: dict[str, bool] = {}
-    _watchers.append(opened)
-    try:
-        yield opened
-    finally:
-        _watchers[:] = [each for each in _watchers if each is not opened]
+    stack.callback(_watchers.pop, stack)
+    return _watchers.setdefault(stack, {})
 
 
 @cache
@@ -282,7 +295,7 @@ def _start_watching() -> None:
         with suppress(ValueError):
             path = source_from_cache(path)
         if frame and not (_is_installed(path) or "__pycache__" in path):
-            for opened in _watchers:
+            for opened in [*_watchers.values()]:
                 opened[path] = opened.get(path) or bool(arguments[2] & (os.O_WRONLY | os.O_CREAT))
 
     sys.addaudithook(note)
@@ -300,23 +313,9 @@ def _label(module: Any, name: str) -> str:
     return name if module in ("__main__", "__mp_main__") else f"{module}.{name}"
 
 
-def _narrowed(path: str, value: Any, steps: list[dis.Instruction]) -> tuple[str, Any]:
-    """Just the part that `args.slip` or `CONFIG["slip"]` reads, so that the rest may change."""
-    with suppress(AttributeError, LookupError, ImportError, TypeError):
-        while True:
-            action, key = steps[0].opname, steps[0].argval
-            is_indexed = steps[1].opname == "BINARY_SUBSCR" or steps[1].argrepr == "[]"
-            if action in ("LOAD_ATTR", "LOAD_METHOD"):
-                is_module = isinstance(value, ModuleType)
-                found = (getattr if is_module else inspect.getattr_static)(value, key)
-                if hasattr(type(found), "__get__") and not is_module:
-                    break  # A method or a property may read any part.
-                path, value, steps = f"{path}.{key}", found, steps[1:]
-            elif is_indexed and action in _CONSTANTS and type(value) in (dict, list):
-                path, value, steps = f"{path}[{key!r}]", value[key], steps[2:]
-            else:
-                break
-    return path, value
+def _may_be_a_patch(name: str, value: Any) -> bool:
+    is_constant = isinstance(value, int | float) and name[0] != "_"
+    return is_constant or (isinstance(value, FunctionType) and _is_users(value))
 
 
 def _imported(name: str, module: dict[str, Any], wanted: Any, level: int) -> Any:
@@ -350,19 +349,15 @@ def _is_installed(path: str) -> bool:
     return is_package or path.startswith(_SYSTEM) or path in ("built-in", "frozen")
 
 
+@cache
 def _package(module: str) -> str:
     """A hash of an installed package's source, which changes even if its version does not."""
-    return _source_digest(module.partition(".")[0])
-
-
-@cache
-def _source_digest(package: str) -> str:
+    if (package := module.partition(".")[0]) != module:
+        return _package(package)
     if package in sys.stdlib_module_names or package.replace("_", "-") in versions():
         return versions().get(package.replace("_", "-"), "")
     paths = (path for it in _places(package) for path in sorted(it.rglob("*.py")) or [it])
-    return hashlib.sha256(
-        b"".join(each.read_bytes() for each in paths if each.is_file())
-    ).hexdigest()
+    return hashlib.sha256(b"".join(it.read_bytes() for it in paths if it.is_file())).hexdigest()
 
 
 def _is_data_file(word: str) -> bool:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from numbers import Real
@@ -16,19 +17,10 @@ from satisficing_rl import checks
 from satisficing_rl.analysis.settings import replaced
 from satisficing_rl.analysis.summaries import EXTRA_SCORES, SCORES
 from satisficing_rl.exchanges.topology import as_graph
-from satisficing_rl.experiments import registry
+from satisficing_rl.experiments import registry, spec
 from satisficing_rl.experiments.point import Point
-from satisficing_rl.experiments.spec import (
-    Settings,
-    Source,
-    checked_condition,
-    digest,
-    key_path,
-    located,
-    plain,
-    read_experiment,
-)
-from satisficing_rl.experiments.variables import Layout, planned_episodes
+from satisficing_rl.experiments.spec import Settings, key_path, located, plain
+from satisficing_rl.experiments.variables import Layout
 from satisficing_rl.experiments.worlds import Worlds
 from satisficing_rl.store.folder import Description
 
@@ -47,17 +39,20 @@ class Condition(Description):
     points: list[Point]
     swept: dict[str, NDArray[Any]]
     layout: dict[str, Layout]
-    episodes: int
-    """Under a budget of steps, a guess."""
+
+    @property
+    def episodes(self) -> int:
+        """Under a budget of steps, a guess."""
+        return self.layout["episode_return"].shape[-1]
 
     @property
     def grid_shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.swept.values()))
 
 
-def plan(source: Source) -> list[Condition]:
+def plan(source: spec.Source) -> list[Condition]:
     """Lay out every condition, or raise a ValueError that names the first mistake."""
-    return lay_out(*read_experiment(source))
+    return lay_out(*spec.read_experiment(source))
 
 
 def lay_out(given: dict[str, Settings], file: Path | None) -> list[Condition]:
@@ -70,8 +65,8 @@ def lay_out(given: dict[str, Settings], file: Path | None) -> list[Condition]:
 def _condition(name: str, given: Settings, worlds: Worlds) -> Condition:
     points: list[Point] = []
     given = _with_graphs_read(given)
-    for index, label, settings in _grid(name, given):
-        point = Point(key_path("conditions", name), label, settings, worlds, len(points), index)
+    for label, settings in _grid(name, given):
+        point = Point(key_path("conditions", name), label, settings, worlds, len(points))
         for taken in point.layout.keys() & _RESERVED:
             raise ValueError(f"{point.where}: cannot record {taken}, which results use themselves")
         points.append(point)
@@ -84,9 +79,11 @@ def _condition(name: str, given: Settings, worlds: Worlds) -> Condition:
     swept = _coordinates(given.sweep, {*_RESERVED, *layout, *dims})
     record = list(dict.fromkeys(each for point in points for each in point.record))
     settings = plain(_with_defaults(given.as_table()) | {"record": record})
-    fingerprint = digest([settings | {"runs": None}, [*swept], [it.fingerprint for it in points]])
+    fingerprint = spec.digest(
+        [settings | {"runs": None}, [*swept], [it.fingerprint for it in points]]
+    )
     described = name, settings, fingerprint, given.runs, given.summaries_only
-    return Condition(*described, points, swept, layout, planned_episodes(points[0].controls))
+    return Condition(*described, points, swept, layout)
 
 
 def _with_graphs_read(given: Settings) -> Settings:
@@ -113,30 +110,21 @@ def _widest(variable: str, points: list[Point]) -> Layout:
             f"{points[0].where}: the sweep changes the dimensions of {variable}, between "
             f"{' and '.join(map(str, sorted(kinds)))}. Make these separate conditions"
         )
-    shapes = {each.shape for each in layouts}
-    gaps = len(shapes) > 1 or len(layouts) < len(points)
-    gaps |= variable == "episode_length" and any(point.comes_and_goes for point in points)
-    # Gaps are NaN rather than 0, so that a plain mean is right.
-    dtype = np.dtype(layouts[0].dtype)
-    dtype = np.dtype(np.float64) if gaps and dtype.kind in "iu" else dtype
+    shapes, dtype = {each.shape for each in layouts}, np.result_type(*(it.dtype for it in layouts))
+    if dtype.kind in "iu" and (len(shapes) > 1 or len(layouts) < len(points)):
+        dtype = np.dtype(float)  # Gaps are NaN rather than 0, so that a plain mean is right.
     return Layout(layouts[0].dims, tuple(map(max, zip(*shapes, strict=True))), dtype)
 
 
 def _with_defaults(condition: dict[str, Any]) -> dict[str, Any]:
     """Spell out the parameters of the condition's agent and exchange, unless they are swept."""
-    sweep, filled = condition["sweep"], dict(condition)
-    for key, table, look_up in (
-        ("agent", "params", registry.agent_class),
-        ("exchange", "exchange_params", registry.exchange_class),
-    ):
-        if key not in sweep and condition[key] is not None:
-            with located(key):
-                factory = look_up(condition[key])
-            params = (registry.given_defaults(factory) if factory else {}) | condition[table]
-            filled[table] = {
-                name: params[name] for name in params if f"{table}.{name}" not in sweep
-            }
-    return filled
+    sweep = condition["sweep"]
+    for key, table in (("agent", "params"), ("exchange", "exchange_params")):
+        with located(key):
+            if key not in sweep and (factory := registry.look_up(key, condition[key])):
+                params = registry.checked_params(factory, {}) | condition[table]
+                condition[table] = {k: params[k] for k in params if f"{table}.{k}" not in sweep}
+    return condition
 
 
 def _check_record(given: dict[str, Settings], conditions: list[Condition]) -> None:
@@ -149,25 +137,21 @@ def _check_record(given: dict[str, Settings], conditions: list[Condition]) -> No
                 checks.one_of("variable", variable, {n: 0 for p in points for n in p.recordable})
 
 
-def _grid(name: str, condition: Settings) -> Iterator[tuple[tuple[int, ...], str, Settings]]:
-    """Yield each point's index, its label, and the condition with its values put in."""
-    sweep = condition.sweep
-    for key, values in sweep.items():
-        with located(key_path("conditions", name, "sweep")):
+def _grid(name: str, condition: Settings) -> Iterator[tuple[str, Settings]]:
+    """Yield each point's label, and the condition with its values put in."""
+    with located(key_path("conditions", name, "sweep")):
+        for key, values in (sweep := condition.sweep).items():
             _check_axis(key, values)
-    if (count := math.prod(map(len, sweep.values()))) > MAX_POINTS:
-        raise ValueError(
-            f"{key_path('conditions', name, 'sweep')}: {count:,} points is over the limit of "
-            f"{MAX_POINTS:,}. Sweep fewer values, or split the experiment"
-        )
-    for index in itertools.product(*(range(len(values)) for values in sweep.values())):
-        chosen = {key: sweep[key][position] for key, position in zip(sweep, index, strict=True)}
+        if (count := math.prod(map(len, sweep.values()))) > MAX_POINTS:
+            raise ValueError(f"{count:,} points is over the limit of {MAX_POINTS:,}. Sweep fewer")
+    for values in itertools.product(*sweep.values()):
+        chosen = dict(zip(sweep, values, strict=True))
         point = condition.as_table()
         for key, value in chosen.items():
             with located(key_path("conditions", name, "sweep", key)):
                 point = replaced(point, key.split("."), value)
         label = ", ".join(f"{key} = {_label(value)}" for key, value in chosen.items())
-        yield index, label, checked_condition(name, point)
+        yield label, spec.validated(Settings, point, "conditions", name)
 
 
 def _coordinates(sweep: dict[str, list[Any]], taken: Collection[str]) -> dict[str, NDArray[Any]]:
@@ -196,12 +180,9 @@ def _check_axis(key: str, values: Any) -> None:
         checks.one_of("table", first, _SECTIONS)
     if not isinstance(values, list) or not values:
         raise ValueError(f"{key} must be a list of one or more values, not {values!r}")
-    seen = set()
-    for value in values:
-        label = value if isinstance(value, Real) else _label(value)
-        if label in seen:
-            raise ValueError(f"{key} has the value {label} twice")
-        seen.add(label)
+    labels = Counter(value if isinstance(value, Real) else _label(value) for value in values)
+    for label in (label for label, count in labels.items() if count > 1):
+        raise ValueError(f"{key} has the value {label} twice")
 
 
 def _label(value: Any) -> str:

@@ -3,14 +3,11 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
 from functools import lru_cache
-from typing import Any, NamedTuple
-from uuid import uuid4
+from typing import Any
 
 import numpy as np
 
-from satisficing_rl import __version__
 from satisficing_rl.analysis.summaries import Scoring
 from satisficing_rl.envs.reader import spaces_of
 from satisficing_rl.experiments import variables
@@ -29,19 +26,6 @@ from satisficing_rl.play.stepped import check_players
 CACHED_SAMPLES = 4
 
 
-class Cast(NamedTuple):
-    """What one run starts from. The roster's exchange is ready, and nobody is seated yet.
-
-    Attributes:
-        members: Everyone who ever takes part: the founders, then the newcomers.
-        envs: For each of them, its environment in each phase of the schedule.
-    """
-
-    roster: Roster
-    members: list[Member]
-    envs: list[tuple[Any, ...]]
-
-
 class Point:
     """It holds all that a worker on another machine needs. A condition with no sweep has one.
 
@@ -51,21 +35,12 @@ class Point:
         state_bytes: The memory that the members of one run take.
     """
 
-    def __init__(
-        self,
-        key: str,
-        label: str,
-        settings: Settings,
-        worlds: Worlds,
-        number: int,
-        index: tuple[int, ...],
-    ) -> None:
-        self.where = f"{key} (at {label})" if label else key
-        self.number, self.index = number, index  # Its place in the sweep.
+    def __init__(self, key: str, label: str, settings: Settings, worlds: Worlds, at: int) -> None:
+        self.where, self.number = f"{key} (at {label})" if label else key, at
         self.seed, self.summaries_only = settings.seed, settings.summaries_only
         self.limits = settings.max_episode_steps, settings.reset_options
-        self.release, self._token = __version__, uuid4().int
         self.recipes, self.founders, self.events = read_members(key, settings, worlds)
+        self.players = list(self.recipes[0].envs[0].players)
         self.make_exchange = exchange_maker(key, settings, worlds.folder)
         self.moves = [event.episode for event in self.events if isinstance(event, Move)]
         self.comes_and_goes = len(self.moves) < len(self.events)
@@ -75,13 +50,7 @@ class Point:
         self.fingerprint = digest([self.make_exchange, parts])
         self.is_drawn = any(env.drawn_for for recipe in kinds for env in recipe.envs)
         with located(self.where):
-            self.controls = Controls(
-                **{
-                    it.name: getattr(settings, it.name)
-                    for it in fields(Controls)
-                    if it.name in Settings.model_fields
-                }
-            )
+            self.controls = Controls(**{k: it for k, it in settings if k in Controls.__slots__})
             roster, phases = sample(self)
             budget = self.controls.episodes or self.controls.steps or 0
             check_schedule(self.events, self.founders, budget, roster.exchange)
@@ -98,9 +67,9 @@ class Point:
 
         self.recordable = variables.recordable(roster, settings.record or ())
         wanted = variables.wanted(roster, settings, self.comes_and_goes)
-        self.record = tuple(each for each in self.recordable if each in wanted)
-        self.layout = variables.layouts(roster, self.controls, self.record)
-        self.logged = variables.to_log(roster, self.record)
+        self.record = {name: it for name, it in self.recordable.items() if name in wanted}
+        self.logged = list(dict.fromkeys(filter(None, self.record.values())))
+        self.layout = variables.layouts(roster, self.controls, self.record, self.comes_and_goes)
         best = np.array([recipe.envs[0].best_return for recipe in self.recipes[: roster.bodies]])
         self.scoring = Scoring.of(best, settings.as_table())
 
@@ -143,12 +112,15 @@ class Point:
     def roster(self, seed: int, founders: Sequence[Member], game: Any = None) -> Roster:
         """An empty roster, whose exchange is ready for everyone who will take part."""
         roster = Roster([], self.make_exchange and self.make_exchange(), game=game, seed=seed)
-        roster.exchange.found(founders, len(self.recipes), seed, self.recipes[0].envs[0].players)
+        roster.exchange.found(founders, len(self.recipes), seed, self.players)
         return roster
 
-    def build(self, run: int | None) -> Cast:
-        """The one way to make a run. With None, one agent stands for all that share its recipe."""
-        size, players = len(self.recipes), self.recipes[0].envs[0].players
+    def build(self, run: int | None) -> tuple[Roster, list[Member], list[tuple[Any, ...]]]:
+        """The one way to make a run. With None, one agent stands for all that share its recipe.
+
+        Gives an empty roster, everyone who will take part, and their environments in each phase.
+        """
+        size, players = len(self.recipes), self.players
         seed, *seeds = self.seeds([run or 0], 1 + size)[0].tolist()
         world_seeds = [0] * (2 + size) if run is None else self.world_seeds(run)
         envs = self.envs(world_seeds, {} if players or run is None else None)
@@ -164,13 +136,7 @@ class Point:
                 built[key].resets.seed = recipe.envs[0].seed(world_seeds, seat)
         members = [built[key] for key in keys]
         game = envs[0][0] if players else None
-        return Cast(self.roster(seed, members[: self.founders], game), members, envs)
-
-    def __hash__(self) -> int:
-        return hash(self._token)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Point) and self._token == other._token
+        return self.roster(seed, members[: self.founders], game), members, envs
 
 
 @lru_cache(maxsize=CACHED_SAMPLES)
@@ -179,13 +145,8 @@ def sample(point: Point) -> tuple[Roster, list[Phase] | None]:
 
     It is built once for all a point's chunks, without keeping a whole sweep's worlds.
     """
-    if point.release != __version__:
-        raise ValueError(
-            f"A worker has satisficing-rl {__version__}, but the experiment was started with "
-            f"{point.release}. Install the same release on every machine"
-        )
     roster, members, envs = point.build(None)
-    roster.seat(members, list(point.recipes[0].envs[0].players))
+    roster.seat(members, point.players)
     roster.exchange.admit(members, roster.seats["seat"])
     if roster.game is not None:
         check_players(roster, roster.game)

@@ -1,10 +1,10 @@
 """From settings to how each member is built, where and when it plays, and its exchange."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,7 @@ from satisficing_rl.exchanges.network import Network
 from satisficing_rl.exchanges.sharing import Sharing
 from satisficing_rl.exchanges.topology import as_graph
 from satisficing_rl.experiments import registry
-from satisficing_rl.experiments.spec import (
-    MAX_GROUP_SIZE,
-    EventSettings,
-    MemberSettings,
-    Settings,
-    located,
-)
+from satisficing_rl.experiments.spec import MAX_GROUP_SIZE, MemberSettings, Settings, located
 from satisficing_rl.experiments.worlds import EnvRecipe, Worlds
 from satisficing_rl.members.member import Member
 from satisficing_rl.play.driver import Event, Join, Leave, Move
@@ -61,8 +55,10 @@ def read_members(
     where: str, point: Settings, worlds: Worlds
 ) -> tuple[list[Recipe], int, list[Event]]:
     """A recipe for each seat, how many of them are founders, and the events in order of time."""
-    if point.env is None:
+    if (env := point.env) is None:
         raise ValueError(f'{where}: env is missing. Add, say, env = "SuboptimaWorld-v0"')
+    with located(f"{where}.env"):
+        env = env if callable(env) else registry.env_spec(env, may_import=worlds.file is None)
     if point.members and point.size != 1:
         raise ValueError(f"{where}: give size or members, not both")
     tables = {f"{where}.members.{n}": member for n, member in enumerate(point.members)}
@@ -70,15 +66,14 @@ def read_members(
     founders = sum(member.count for member in tables.values())
 
     events: list[Event] = []
-    changes: dict[str, EventSettings] = {}
-    changes_before = dict.fromkeys(tables, 0)
+    changes, missed = dict[str, Any](), dict.fromkeys(tables, 0)
     for position, event in sorted(enumerate(point.schedule), key=lambda each: each[1].episode):
         key = f"{where}.schedule.{position}"
         if event.leave is not None:
             events.append(Leave(event.episode, event.leave))
         elif event.join:
             events.append(Join(event.episode, event.join.count))
-            tables[f"{key}.join"], changes_before[f"{key}.join"] = event.join, len(changes)
+            tables[f"{key}.join"], missed[f"{key}.join"] = event.join, len(changes)
         else:
             events.append(Move(event.episode))
             changes[key] = event
@@ -89,39 +84,37 @@ def read_members(
             for seat in change.members or ():
                 checks.whole_number("A member's number", seat, 0, size - 1)
 
-    recipes: list[Recipe] = []
-    moved = [None if each.members is None else set(each.members) for each in changes.values()]
-    for key, member in tables.items():
+    @cache
+    def recipe(key: str, *felt: str) -> Recipe:
+        """A newcomer finds the changes that it has missed made, but for its own `env_kwargs`."""
+        member, start, arguments, envs = tables[key], missed[key], point.env_kwargs, []
         agent, params = _agent(where, key, member, point)
-        by_moves: dict[tuple[bool, ...], Recipe] = {}
-        for seat in range(len(recipes), len(recipes) + member.count):
-            moves = tuple(seats is None or seat in seats for seats in moved)
-            if moves not in by_moves:
-                own = [it if moves[at] else None for at, it in enumerate(changes.items())]
-                start = key if member.env_kwargs else where, member
-                envs = _envs(
-                    where, _as_seen_by(agent, point), [start, *own], changes_before[key], worlds
-                )
-                by_moves[moves] = Recipe(agent, params, envs)
-            recipes.append(by_moves[moves])
+        bins = None if _takes_boxes(agent) else point.bins
+        steps = [(at, changes[at].env_kwargs if at in felt else {}) for at in changes]
+        steps.insert(start, (key if member.env_kwargs else where, member.env_kwargs))
+        for phase, (place, more) in enumerate(steps):
+            arguments = arguments | more
+            with located(f"{place}.env_kwargs"):
+                envs += [worlds.find(env, arguments, point, bins)] if phase >= start else []
+        return Recipe(agent, params, (*envs[:1] * start, *envs))
+
+    moved = {at: range(size) if it.members is None else {*it.members} for at, it in changes.items()}
+    seats = enumerate(key for key, member in tables.items() for _ in range(member.count))
+    recipes = [recipe(key, *[at for at in moved if seat in moved[at]]) for seat, key in seats]
     _check_settings_are_heeded(where, point, list(tables.values()))
     if recipes[0].envs[0].players:
-        recipes = _players(where, point, recipes)
-        founders = len(recipes)
+        founders = len(recipes := _players(where, point, recipes))
     return recipes, founders, events
 
 
-def check_schedule(
-    events: Sequence[Event], founders: int, episodes: int, exchange: Exchange
-) -> None:
+def check_schedule(events: list[Event], founders: int, episodes: int, exchange: Exchange) -> None:
     size, next_seat, surely_present = founders, founders, set(range(founders))
     for event in events:
         checks.whole_number("The episode of a schedule's event", event.episode, 0, episodes - 1)
-        if isinstance(event, Move):
-            continue
         if isinstance(event, Join):
             surely_present.update(range(next_seat, next_seat + event.newcomers))
             size, next_seat = size + event.newcomers, next_seat + event.newcomers
+        if not isinstance(event, Leave):
             continue
         when, size = f"The schedule at episode {event.episode}", size - 1
         if size < 1:
@@ -140,20 +133,16 @@ def check_schedule(
 
 def exchange_maker(where: str, point: Settings, folder: Path) -> Callable[[], Any] | None:
     with located(f"{where}.exchange"):
-        factory = registry.exchange_class(point.exchange)
+        factory = registry.look_up("exchange", point.exchange)
     with located(f"{where}.exchange_params"):
         if factory is None:
             if point.exchange_params:
                 raise ValueError('there is no exchange. Add, say, exchange = "record"')
             return None
-        registry.check_names(factory, point.exchange_params)
-        params = registry.given_defaults(factory) | point.exchange_params
-        is_sharing = isinstance(factory, type) and issubclass(factory, Sharing)
-        # A file is read once, so that workers need no copy.
-        if is_sharing and isinstance(
-            graph := as_graph(params.get("graph", "ring"), folder), Network
-        ):
-            params["graph"] = graph
+        params = registry.checked_params(factory, point.exchange_params)
+        if isinstance(factory, type) and issubclass(factory, Sharing):
+            graph = as_graph(params.get("graph", "ring"), folder)  # So that workers need no file.
+            params |= {"graph": graph} if isinstance(graph, Network) else {}
     return partial(factory, **params)
 
 
@@ -161,47 +150,18 @@ def _agent(where: str, key: str, member: MemberSettings, point: Settings) -> tup
     if (agent := member.agent or point.agent) is None:
         raise ValueError(f'{key}: agent is missing. Add, say, agent = "grc"')
     with located(f"{key if member.agent else where}.agent"):
-        factory = registry.agent_class(agent)
-        defaults = registry.given_defaults(factory)
-    inherited = point.params if _inherits(point, member) else {}
-    for table, params in ((where, inherited), (key, member.params)):
-        with located(f"{table}.params"):
-            registry.check_names(factory, params)
-    return factory, defaults | inherited | member.params
+        registry.defaults(factory := registry.look_up("agent", agent))  # It may need an extra.
+    with located(f"{where}.params"):
+        params = registry.checked_params(factory, point.params if _inherits(point, member) else {})
+    with located(f"{key}.params"):
+        return factory, registry.checked_params(factory, params | member.params)
 
 
-def _as_seen_by(agent: Any, point: Settings) -> Settings:
+def _takes_boxes(agent: Any) -> bool:
     """`bins` is not for those of our agents that take continuous observations as they are."""
     agent = agent.learner if isinstance(agent, registry.WithAspiration) else agent
     is_tabular = isinstance(agent, type) and issubclass(agent, Agent)
-    takes_boxes = registry.is_from(agent, "satisficing_rl") and not is_tabular
-    return point.model_copy(update={"bins": None}) if takes_boxes else point
-
-
-def _envs(
-    where: str, point: Settings, changes: list[Any], missed: int, worlds: Worlds
-) -> tuple[EnvRecipe, ...]:
-    """A member's environment in each phase. `changes` has the member's own table, then the events.
-
-    Each comes with its key, or is None if it passes the member by. A newcomer, who has `missed`
-    some events, finds their changes made, but for its own `env_kwargs`.
-    """
-    with located(f"{where}.env"):
-        env = (
-            point.env if callable(point.env) else registry.env_spec(point.env, worlds.file is None)
-        )
-    (start, *changes), arguments = changes, point.env_kwargs
-    for _, change in filter(None, changes[:missed]):
-        arguments = arguments | change.env_kwargs
-    envs: list[EnvRecipe] = []
-    for phase in (start, *changes[missed:]):
-        if phase is None:
-            envs.append(envs[-1])
-            continue
-        with located(f"{phase[0]}.env_kwargs"):
-            arguments = arguments | phase[1].env_kwargs
-            envs.append(worlds.find(env, arguments, point))
-    return *envs[:1] * missed, *envs
+    return registry.is_from(agent, "satisficing_rl") and not is_tabular
 
 
 def _players(where: str, point: Settings, recipes: list[Recipe]) -> list[Recipe]:

@@ -1,6 +1,7 @@
 """The environments, agents and exchanges that an experiment can name, and their parameters."""
 
 import inspect
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from satisficing_rl import agents, checks, exchanges, sb3
 from satisficing_rl.agents.aspiring import Aspiring
 
 Factory = Callable[..., Any]
+ENV_SPECS = ChainMap[str, Any](gym.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry)
 
 
 class WithAspiration:
@@ -45,21 +47,18 @@ def named_exchanges() -> Mapping[str, Factory]:
     return exchanges.EXCHANGES
 
 
-def agent_class(agent: Any) -> Factory:
-    return _class("agent", agent, named_agents())
-
-
-def exchange_class(exchange: Any) -> Factory | None:
-    if exchange is None:
-        return None
-    return _class("exchange", exchange, {"none": None, **named_exchanges()})
+def look_up(kind: str, given: Any) -> Any:
+    """The class that `given` names or is, as an "agent" or an "exchange". No exchange is None."""
+    if isinstance(given, str):
+        named = named_agents() if kind == "agent" else {"none": None, **named_exchanges()}
+        return named[checks.one_of(kind, given, named)]
+    if not (given is None or callable(given)):
+        raise TypeError(f"it must be a name or a class, not {given!r}")
+    return given
 
 
 def env_spec(env: Any, may_import: bool) -> Any:
-    """Look an id up, in Gymnasium's registry and then in PettingZoo's.
-
-    Only code, never a file, may use Gymnasium's "module:id" to import one.
-    """
+    """Look an id up. Only code, never a file, may use Gymnasium's "module:id" to import one."""
     if not isinstance(env, str):
         raise TypeError(f"it must be an id, or a function that makes an environment, not {env!r}")
     module, _, name = env.rpartition(":")
@@ -70,9 +69,8 @@ def env_spec(env: Any, may_import: bool) -> Any:
                 f"module yourself, or with --import {module}"
             )
         __import__(module)
-    specs = pettingzoo.aec_registry | pettingzoo.parallel_registry | gym.registry
     hint = "If a package registers it, import that first, as in --import mpe2."
-    return specs[checks.one_of("environment", name, specs, hint)]
+    return ENV_SPECS[checks.one_of("environment", name, ENV_SPECS, hint)]
 
 
 def env_class(spec: Any) -> Factory:
@@ -80,19 +78,18 @@ def env_class(spec: Any) -> Factory:
     return entry if callable(entry) else load_env_creator(str(entry))
 
 
-def env_maker(spec: Any, arguments: Mapping[str, Any]) -> Factory:
-    """Makes the environment from its spec and class, as other processes may not know the names."""
-    loaded = replace(spec, entry_point=env_class(spec))
+def loaded(spec: Any) -> Any:
+    """The spec with its class in place of the class's name, which other processes may not know."""
+    return replace(spec, entry_point=env_class(spec))
+
+
+def env_maker(spec: Any, arguments: Mapping[str, Any]) -> partial[Any]:
+    if callable(spec):
+        return partial(spec, **arguments)
     if isinstance(spec, gym.envs.registration.EnvSpec):
-        return partial(gym.make, loaded, **arguments)
+        return partial(gym.make, loaded(spec), **arguments)
     kind: Any = "parallel" if pettingzoo.parallel_registry.get(spec.id) is spec else "aec"
-    return partial(pettingzoo.make, kind, loaded, **arguments)
-
-
-def settings_of(spec: Any) -> list[Any]:
-    """What was registered with an id, besides its class."""
-    names = "kwargs", "max_episode_steps", "max_cycles", "additional_wrappers"
-    return [getattr(spec, name, None) for name in names]
+    return partial(pettingzoo.make, kind, loaded(spec), **arguments)
 
 
 def is_from(code: Any, *packages: str) -> bool:
@@ -100,9 +97,7 @@ def is_from(code: Any, *packages: str) -> bool:
 
 
 def takes_any_name(factory: Factory) -> bool:
-    return any(
-        each.kind == each.VAR_KEYWORD for each in inspect.signature(factory).parameters.values()
-    )
+    return any(it.kind == it.VAR_KEYWORD for it in inspect.signature(factory).parameters.values())
 
 
 def defaults(factory: Factory) -> dict[str, Any]:
@@ -115,10 +110,12 @@ def defaults(factory: Factory) -> dict[str, Any]:
     }
 
 
-def given_defaults(factory: Factory) -> dict[str, Any]:
-    """The default of each parameter that has one."""
-    found = defaults(factory)
-    return {name: value for name, value in found.items() if value is not inspect.Parameter.empty}
+def checked_params(factory: Factory, given: Mapping[str, Any], also: Iterable[str] = ()) -> dict:
+    """Spell the defaults out. A name that is unknown is refused, with the nearest known one."""
+    known = defaults(factory)
+    for name in () if takes_any_name(factory) else given:
+        checks.one_of("parameter", name, dict.fromkeys([*known, *also]))
+    return {name: it for name, it in known.items() if it is not inspect.Parameter.empty} | {**given}
 
 
 def assignments(values: Mapping[str, Any]) -> str:
@@ -127,18 +124,3 @@ def assignments(values: Mapping[str, Any]) -> str:
         name if value is inspect.Parameter.empty else f"{name}={value!r}"
         for name, value in values.items()
     )
-
-
-def check_names(factory: Factory, given: Iterable[str], also: Iterable[str] = ()) -> None:
-    """Refuse a parameter that `factory` does not take, with the nearest one that it does."""
-    if not takes_any_name(factory):
-        for name in given:
-            checks.one_of("parameter", name, dict.fromkeys([*defaults(factory), *also]))
-
-
-def _class(what: str, given: Any, named: Mapping[str, Any]) -> Any:
-    if isinstance(given, str):
-        return named[checks.one_of(what, given, named)]
-    if not callable(given):
-        raise TypeError(f"it must be a name or a class, not {given!r}")
-    return given

@@ -12,11 +12,12 @@ import numpy as np
 
 from satisficing_rl import global_random
 from satisficing_rl.analysis import summaries
-from satisficing_rl.analysis.summaries import MAX_SCORED_RUNS, padded, stacked
+from satisficing_rl.analysis.summaries import EVALUATIONS, MAX_SCORED_RUNS, padded, stacked
 from satisficing_rl.engine.loop import LOCKSTEP
 from satisficing_rl.engine.streams import seed_streams
-from satisficing_rl.experiments import identity, variables
+from satisficing_rl.experiments import identity
 from satisficing_rl.experiments.point import CACHED_SAMPLES, Point, sample
+from satisficing_rl.experiments.variables import GREEDY, tables_of
 from satisficing_rl.play import driver
 from satisficing_rl.play.batch import Batch, phases_of, tasks_if_compiled
 from satisficing_rl.play.history import ELAPSED
@@ -70,14 +71,9 @@ class Chunk:
 
 
 def _runs_at_once(point: Point) -> int:
-    topology = sample(point)[0].topology
-    has_own_graph = topology and topology.is_random
-    if (
-        not point.compiled
-        or point.controls.may_end_early
-        or ELAPSED in point.record
-        or has_own_graph
-    ):
+    has_own_graph = (topology := sample(point)[0].topology) and topology.is_random
+    has_own_time = point.controls.may_end_early or ELAPSED in point.record
+    if has_own_graph or has_own_time or not point.compiled:
         return 1
     size = max(BATCH_BYTES // (point.state_bytes + 8 * len(point.logged) * point.effort), 1)
     return size - size % LOCKSTEP if size > LOCKSTEP else size  # So that no lane stays empty.
@@ -88,49 +84,46 @@ def _play(point: Point, runs: range, stop: threading.Event | None, threads: int)
         if stop is not None and stop.is_set():
             raise CancelledError
 
-    everyone = sample(point)[0]
-    log = everyone.log(len(runs), point.controls.episodes, point.logged, point.comes_and_goes)
-    log.run = runs[0]
-    greedy: Arrays = {}
-
     def train(players: driver.Runs) -> None:
         driver.train(players, log, point.controls, poll, point.events)
-        if variables.GREEDY in point.record:
-            greedy[variables.GREEDY] = players.evaluate(log, point.controls.evaluate_episodes)
+        if GREEDY in point.record:
+            arrays[GREEDY] = players.evaluate(log, point.controls.evaluate_episodes)
 
-    finals = {
-        name: np.full((len(runs), *each.shape), np.nan)
-        for name, each in point.layout.items()
-        if name.startswith("final_") and name not in point.record
-    }
+    everyone, layout = sample(point)[0], point.layout
+    log = everyone.log(len(runs), point.controls.episodes, point.logged, point.comes_and_goes)
+    log.run = runs[0]
+    tables = [name for name in layout if name.startswith("final_") and name not in point.record]
+    arrays: Arrays = {name: np.full((len(runs), *layout[name].shape), np.nan) for name in tables}
     if point.compiled:
-        state, topology, best = _play_compiled(point, runs, train, finals, threads)
+        state, topology, best = _play_compiled(point, runs, train, dict(arrays), threads)
     else:
         if ELAPSED in point.record:
             _warm_up(point)
-        state, topology, best = _play_stepped(point, runs[0], train, finals)
+        state, topology, best = _play_stepped(point, runs[0], train, dict(arrays))
 
-    arrays = variables.from_log(log, everyone, point.layout) | finals | greedy
-    arrays["numbers_sent"] = state["numbers_sent"]
+    history = log.history(slice(None))
+    arrays |= {"episode_return": history.returns, "episode_length": history.lengths}
+    arrays |= {EVALUATIONS: history.evaluations, "numbers_sent": state["numbers_sent"]}
+    arrays |= {name: history[logged] for name, logged in point.record.items() if logged}
+    if "present" in point.record:
+        arrays["present"] = ~np.isnan(arrays["present"])
+    if "leader" in point.record and "leader" in everyone.exchange.roles:
+        arrays["leader"] = (arrays["leader"] == 1).argmax(axis=1)
+    if ELAPSED in point.record:
+        arrays[ELAPSED] = arrays[ELAPSED][:, 0]
     if topology and "degree" in point.record:
         arrays["degree"] = np.tile(topology.degrees(len(point.recipes)), (len(runs), 1))
-    if layout := point.layout.get("best_return"):
-        phase = np.searchsorted(point.moves, range(log.played), "right") if layout.dims[1:] else 0
+    if "best_return" in layout:
+        by_episode = np.searchsorted(point.moves, range(log.played), "right")
+        phase = by_episode if "episode" in layout["best_return"].dims else 0
         arrays["best_return"] = best[:, : everyone.bodies, phase]
-    if point.controls.may_end_early and "episode_length" in arrays:
-        played = ~np.isnan(arrays["episode_return"])
-        arrays["episode_length"] = np.where(played, arrays["episode_length"], np.nan)
-    return {
-        name: padded(
-            arrays[name], arrays[name].shape if point.controls.steps else (len(runs), *shape), dtype
-        )
-        for name, (_, shape, dtype) in point.layout.items()
-    }
+    for name, (_, shape, dtype) in layout.items():
+        whole = arrays[name].shape if point.controls.steps else (len(runs), *shape)
+        arrays[name] = padded(arrays[name], whole, dtype)
+    return {name: arrays[name] for name in layout}
 
 
-def _play_compiled(
-    point: Point, runs: range, train: Any, finals: Arrays, threads: int
-) -> tuple[Any, ...]:
+def _play_compiled(point: Point, runs: range, train: Any, finals: Arrays, threads: int) -> Any:
     (roster, phases), seeds = sample(point), point.seeds(runs, 1 + len(point.recipes))
     envs: list[Any] = [None] * len(runs)
     if point.is_drawn:
@@ -156,26 +149,24 @@ def _play_compiled(
     batch.join(point.founders)
     train(batch)
     for name, final in finals.items():
-        table = name.removeprefix("final_")
-        final[np.arange(len(runs))[:, None], batch.members["seat"]] = batch.tables[table]
-        final[:, [table not in variables.tables_of(each) for each in roster.members]] = np.nan
+        table = batch.tables[name.removeprefix("final_")]
+        final[np.arange(len(runs))[:, None], batch.members["seat"]] = table
+        final[:, [name not in tables_of(each) for each in roster.members]] = np.nan
     return batch.groups, own.topology, _best_returns(point, envs)
 
 
-def _play_stepped(
-    point: Point, run: int, train: Any, finals: Arrays, limit: int | None = None
-) -> tuple[Any, ...]:
+def _play_stepped(point: Point, run: int, train: Any, finals: Arrays, limit: Any = None) -> Any:
     with global_random.seeded(point.world_seeds(run)[-1]), ExitStack() as stack:
         roster, members, envs = point.build(run)
         for each in (*{id(env): env for own in envs for env in own}.values(), *members):
             stack.callback(each.close)
         best, (usual_limit, options) = _best_returns(point, [envs]), point.limits
-        roster.admit(members[: point.founders], list(point.recipes[0].envs[0].players))
+        roster.admit(members[: point.founders], point.players)
         later = members[point.founders :], list(zip(*envs, strict=True))[1:]
         train(stepped_run(roster, limit or usual_limit, options, *later))
     for seat in roster.seats["seat"] if finals else ():
-        for name, table in variables.tables_of(members[seat]).items():
-            finals[f"final_{name}"][0, seat][tuple(map(slice, table.shape))] = table
+        for name, table in tables_of(members[seat]).items():
+            finals[name][0, seat][tuple(map(slice, table.shape))] = table
     return roster.state, roster.topology, best
 
 
@@ -183,9 +174,7 @@ def _best_returns(point: Point, envs: list[Any]) -> np.ndarray | None:
     """By run, seat and phase, if they are recorded. `envs` are needed for worlds that are drawn."""
     if "best_return" not in point.layout:
         return None
-    best = np.tile(
-        [[it.best_return for it in each.envs] for each in point.recipes], (len(envs), 1, 1)
-    )
+    best = np.tile([[it.best_return for it in of.envs] for of in point.recipes], (len(envs), 1, 1))
     solved: dict[int, float] = {}
     for run, seat, phase in np.ndindex(best.shape) if point.is_drawn else ():
         if id(env := envs[run][seat][phase]) not in solved:

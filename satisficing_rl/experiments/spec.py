@@ -48,21 +48,31 @@ Whole = Annotated[int, _checked(checks.whole_number, 0, _LARGEST)]
 Count = Annotated[int, _checked(checks.whole_number, 1, _LARGEST)]
 Size = Annotated[int, _checked(checks.whole_number, 1, MAX_GROUP_SIZE)]
 _ONE_OR_MORE = BeforeValidator(lambda one: [one] if isinstance(one, str | int) else one)
+_TRUE_IS_EMPTY = BeforeValidator(lambda table: {} if table is True else table)
 
 
-class MemberSettings(BaseModel, extra="forbid"):
+class _Table(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if cls is _Experiment and key in Settings.model_fields.keys() - cls.model_fields:
+                raise ValueError(f"{key} belongs in a condition: put it under [conditions.NAME]")
+            checks.one_of("key", key, cls.model_fields)
+        return given
+
+
+class MemberSettings(_Table):
     agent: Any = None
     count: Size = 1
     params: dict[str, Any] = {}
     env_kwargs: dict[str, Any] = {}
 
 
-class EventSettings(BaseModel, extra="forbid"):
+class EventSettings(_Table):
     episode: Whole = 0
     leave: Any = None
-    join: Annotated[MemberSettings | None, BeforeValidator(lambda it: {} if it is True else it)] = (
-        None
-    )
+    join: Annotated[MemberSettings | None, _TRUE_IS_EMPTY] = None
     env_kwargs: dict[str, Any] = {}
     members: Annotated[list[Any], _ONE_OR_MORE] | None = None
 
@@ -76,7 +86,7 @@ class EventSettings(BaseModel, extra="forbid"):
         return self
 
 
-class _Shared(BaseModel, extra="forbid"):
+class _Shared(_Table):
     env: Any = None
     env_kwargs: dict[str, Any] = {}
     bins: Any = None
@@ -117,14 +127,8 @@ class _Experiment(_Shared):
     conditions: dict[str, Settings] = {}
 
 
-_TABLE = "a table of keys and values"
-_EXPECTED = {
-    "dict_type": _TABLE,
-    "model_type": _TABLE,
-    "list_type": "a list",
-    "string_type": "text",
-}
-_EXPECTED |= dict.fromkeys(["bool_type", "bool_parsing"], "true or false")
+_EXPECTED = {"dict": "a table", "model": "a table", "list": "a list", "string": "text"}
+_EXPECTED["bool"] = "true or false"
 
 
 def read_experiment(source: Source) -> tuple[dict[str, Settings], Path | None]:
@@ -135,7 +139,7 @@ def read_experiment(source: Source) -> tuple[dict[str, Settings], Path | None]:
     if not isinstance(source, Mapping | str | os.PathLike):
         raise TypeError(f"An experiment is a dict or the path of a TOML file, not {source!r}")
     file = None if isinstance(source, Mapping) else Path(source)
-    given = _validated(_Experiment, _read_toml(file) if file else source, ())
+    given = validated(_Experiment, _read_toml(file) if file else source)
     if not (conditions := given.conditions):
         raise ValueError('The experiment has no conditions. Add [conditions.NAME] agent = "grc"')
     for name in conditions:
@@ -144,17 +148,23 @@ def read_experiment(source: Source) -> tuple[dict[str, Settings], Path | None]:
     return {name: _inherit(given, own) for name, own in conditions.items()}, file
 
 
-def checked_condition(name: str, condition: dict[str, Any]) -> Settings:
-    """Check a condition again, after a sweep has changed it."""
-    return _validated(Settings, condition, ("conditions", name))
+def validated(schema: type[BaseModel], given: Any, *table: str) -> Any:
+    """Check the keys of this `table` of the experiment, and name the first mistake."""
+    try:
+        return schema.model_validate(given)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    place, problem = (*table, *error["loc"]), error["msg"].removeprefix("Value error, ")
+    if "[key]" in place[-1:]:
+        place, problem = place[:-2], f"a key must be text, not {error['input']!r}"
+    elif expected := _EXPECTED.get(error["type"].partition("_")[0]):
+        problem = f"it must be {expected}, not {error['input']!r}"
+    raise ValueError(f"{key_path(*place) or 'At the top of the experiment'}: {problem}")
 
 
 def key_path(*parts: str | int) -> str:
     """A place in the experiment, as TOML's dotted keys spell it."""
-    words = map(str, parts)
-    return ".".join(
-        word if word.replace("-", "").replace("_", "").isalnum() else f'"{word}"' for word in words
-    )
+    return ".".join(it if re.fullmatch(r"[\w-]+", it) else f'"{it}"' for it in map(str, parts))
 
 
 @contextmanager
@@ -162,14 +172,10 @@ def located(where: str) -> Iterator[None]:
     """Begin the message of any error with the place in the experiment that caused it."""
     try:
         yield
-    except MemoryError as error:
-        raise MemoryError(f"{where}: {error}") from error
-    except ImportError as error:
-        raise ImportError(f"{where}: {error}") from error
-    except (ValueError, TypeError, OSError) as error:
-        raise ValueError(f"{where}: {error}") from error
     except Exception as error:
-        raise ValueError(f"{where}: {type(error).__name__}: {error}") from error
+        kind = next((it for it in (MemoryError, ImportError) if isinstance(error, it)), ValueError)
+        name = "" if isinstance(error, kind | TypeError | OSError) else f"{type(error).__name__}: "
+        raise kind(f"{where}: {name}{error}") from error
 
 
 def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
@@ -219,13 +225,13 @@ def _read_toml(file: Path) -> dict[str, Any]:
 
 def _as_given(value: Any) -> Any:
     """Pydantic's own dump would also take apart a user's dataclass among the `params`."""
-    if isinstance(value, _Shared | MemberSettings | EventSettings):
+    if isinstance(value, _Table):
         return {key: _as_given(it) for key, it in value if key in value.model_fields_set}
     return list(map(_as_given, value)) if type(value) is list else value
 
 
 def _inherit(shared: _Shared, own: Settings) -> Settings:
-    tables = _as_given(own), _as_given(shared), {"episodes": _Shared().episodes}
+    tables = _as_given(own), _as_given(shared), dict(_Shared())
     given = {key: getattr(own if key in tables[0] else shared, key) for key in _Shared.model_fields}
     # The nearest table that gives a budget decides its kind.
     budgets = ({key: table.get(key) for key in ("episodes", "steps")} for table in tables)
@@ -241,35 +247,7 @@ def _dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, values in table.items():
         if isinstance(values, Mapping):
             flat |= _dotted(values, f"{prefix}{key}.")
-        elif isinstance(values, np.ndarray):
-            flat[f"{prefix}{key}"] = values.tolist()
         else:
+            values = values.tolist() if isinstance(values, np.ndarray) else values
             flat[f"{prefix}{key}"] = list(values) if isinstance(values, tuple | range) else values
     return flat
-
-
-def _validated(schema: type[BaseModel], given: Any, prefix: tuple[str, ...]) -> Any:
-    try:
-        return schema.model_validate(given)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-    place = (*prefix, *error["loc"])
-    if error["type"] == "extra_forbidden":
-        _refuse_key(place[:-1], str(place[-1]))
-    if place[-1] == "[key]":
-        raise ValueError(f"{key_path(*place[:-2])}: a key must be text, not {error['input']!r}")
-    if expected := _EXPECTED.get(error["type"]):
-        problem = f"it must be {expected}, not {error['input']!r}"
-    else:
-        problem = error["msg"].removeprefix("Value error, ")
-    raise ValueError(f"{key_path(*place)}: {problem}")
-
-
-def _refuse_key(table: tuple[str | int, ...], key: str) -> None:
-    if not table and key in Settings.model_fields:
-        raise ValueError(f"{key} belongs in a condition: put it under [conditions.NAME]")
-    schema: type[BaseModel] = Settings if table else _Experiment
-    if len(table) > 2:
-        schema = EventSettings if table[-2] == "schedule" else MemberSettings
-    with located(key_path(*table) or "At the top of the experiment"):
-        checks.one_of("key", key, schema.model_fields)

@@ -6,17 +6,10 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    BrokenExecutor,
-    CancelledError,
-    Future,
-    ThreadPoolExecutor,
-    wait,
-)
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -27,6 +20,7 @@ from satisficing_rl.analysis import summaries
 from satisficing_rl.experiments.packing import Packer
 from satisficing_rl.experiments.point import Point
 from satisficing_rl.experiments.runs import Chunk, Outcome
+from satisficing_rl.experiments.spec import Settings
 
 CHUNK_BYTES = 2**25
 """The most that a chunk records, unless one run is larger."""
@@ -43,99 +37,95 @@ class Backlog:
     loses little of it. They shorten at the end, so that the workers finish together.
     """
 
-    def __init__(self, gaps: Iterable[tuple[Point, range]], cores: int = 1) -> None:
-        self._gaps = deque(gaps)
-        self._runs_left = sum(len(runs) for _, runs in self._gaps)
-        self._threads = max(cores // max(self._runs_left, 1), 1)  # Spare cores share a large group.
-        self._seconds_per_run: dict[Point, float] = {}
-        self._bytes_per_run: dict[Point, int] = {}
+    def __init__(self, gaps: list[tuple[Point, range]], cores: int) -> None:
+        self.runs_left, self._gaps = sum(len(runs) for _, runs in gaps), deque(gaps)
+        self._threads = max(cores // self.runs_left, 1)  # Spare cores share a large group.
+        self._per_run: dict[Point, tuple[float, int]] = {}  # seconds and bytes
         self._began = time.monotonic()
 
-    def chunks(self, workers: Callable[[], int]) -> Iterator[Chunk]:
-        while self._gaps:
-            yield self._take(workers())
-
     def timed(self, chunk: Chunk, outcome: Outcome) -> None:
-        size = sum(each.nbytes for each in outcome.arrays.values())
-        self._bytes_per_run[chunk.point] = size // len(chunk.runs) + 1
-        self._seconds_per_run[chunk.point] = max(outcome.seconds, 1e-6) / len(chunk.runs)
+        size, runs = sum(each.nbytes for each in outcome.arrays.values()), len(chunk.runs)
+        self._per_run[chunk.point] = max(outcome.seconds, 1e-6) / runs, size // runs + 1
 
-    def _take(self, workers: int) -> Chunk:
+    def take(self, workers: int) -> Chunk:
         point, gap = self._gaps.popleft()
-        size = min(self._good_size(point, workers), len(gap))
-        if not point.summaries_only:
-            size = min(size, CHUNK_BYTES // self._bytes_per_run.get(point, point.run_bytes))
-        runs = summaries.aligned(gap.start, max(size, 1))
+        per_run, run_bytes = self._per_run.get(point, (0, point.run_bytes))
+        size = self.runs_left // (2 * workers)
+        if per_run:
+            shortest, first, longest = _SECONDS
+            seconds = min(max((time.monotonic() - self._began) / 20, first), longest)
+            size = int(min(seconds / per_run, max(size, shortest / per_run)))
+        elif point.compiled and not point.controls.steps:
+            size = min(size, _FIRST_EFFORT // point.effort, _FIRST_STATE_BYTES // point.state_bytes)
+        else:
+            size = 1
+        size = size if point.summaries_only else min(size, CHUNK_BYTES // run_bytes)
+        runs = summaries.aligned(gap.start, max(min(size, len(gap)), 1))
         if rest := range(runs.stop, gap.stop):
             self._gaps.appendleft((point, rest))
-        self._runs_left -= len(runs)
+        self.runs_left -= len(runs)
         return Chunk(point, runs, self._threads)
 
-    def _good_size(self, point: Point, workers: int) -> int:
-        fair_share = self._runs_left // (2 * workers)
-        if point not in self._seconds_per_run:
-            if not point.compiled or point.controls.steps:
-                return 1
-            guess = min(_FIRST_EFFORT // point.effort, _FIRST_STATE_BYTES // point.state_bytes)
-            return min(guess, fair_share)
-        shortest, first, longest = _SECONDS
-        per_run = self._seconds_per_run[point]
-        seconds = min(max((time.monotonic() - self._began) / 20, first), longest)
-        return int(min(seconds / per_run, max(fair_share, shortest / per_run)))
 
-
-@dataclass(frozen=True)
 class Workers:
-    """`count` says how many chunks they can compute at once, which on a cluster may change."""
+    """This machine's cores, or a Dask cluster. `stack` abandons their work."""
 
-    submit: Callable[[Chunk], Future[Outcome]]
-    count: Callable[[], int]
+    def __init__(self, cores: int, scheduler: Any, given: list[Settings], stack: ExitStack) -> None:
+        self._cores, self._given, self._stack = cores, given, stack
+        self._client = client = _connect(scheduler, stack)
+        # A cluster is asked once a second. With no workers yet, chunks wait for the first.
+        self._count = lru_cache(1)(lambda _: sum(client.nthreads().values()) if client else cores)
 
-    def computed(self, chunks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Outcome]]:
-        """Yield each chunk as it is finished. One is taken only when a worker is nearly ready."""
-        pending: dict[Future[Outcome], Chunk] = {}
-        while True:
-            # Two for each, so that no worker waits while this thread stores a result.
-            while len(pending) < 2 * self.count() and (chunk := next(chunks, None)):
-                with _located(chunk):
-                    pending[future := self.submit(chunk)] = chunk
-                if future.done():
-                    break
-            if not pending:
-                return
-            done = wait(pending, timeout=0.5, return_when=FIRST_COMPLETED).done
-            # Finished work is stored before a failure is raised.
-            for future in sorted(done, key=lambda each: each.cancelled() or bool(each.exception())):
-                with _located(chunk := pending.pop(future)):
-                    outcome = future.result()
-                yield chunk, outcome
+    def computed(self, gaps: list[tuple[Point, range]]) -> Iterator[tuple[Chunk, Outcome]]:
+        """Yield each chunk as it is finished. One is cut only when a worker is nearly ready."""
+        for compiled in dict.fromkeys(point.compiled for point, _ in gaps):
+            backlog = Backlog(own := [it for it in gaps if it[0].compiled == compiled], self._cores)
+            submit = self._start(min(self._cores, backlog.runs_left), [point for point, _ in own])
+            pending: dict[Future[Outcome], Chunk] = {}
+            while backlog.runs_left or pending:
+                workers = max(self._count(int(time.monotonic())), 1)
+                # Two for each, so that no worker waits while this thread stores a result.
+                while backlog.runs_left and len(pending) < 2 * workers:
+                    with _located(chunk := backlog.take(workers)):
+                        pending[future := submit(chunk)] = chunk
+                    if future.done():
+                        break
+                done = futures.wait(pending, 0.5, futures.FIRST_COMPLETED).done
+                # Finished work is stored before a failure is raised.
+                for future in sorted(done, key=lambda it: it.cancelled() or bool(it.exception())):
+                    with _located(chunk := pending.pop(future)):
+                        backlog.timed(chunk, outcome := future.result())
+                    yield chunk, outcome
+
+    def _start(self, count: int, points: list[Point]) -> Callable[[Chunk], Future[Outcome]]:
+        """Start an executor for points that are all compiled, or all stepped."""
+        is_childless = multiprocessing.current_process().daemon  # As a `Pool`'s worker is
+        if self._client is None:
+            if points[0].compiled and (count > 1 or not any(it.controls.callback for it in points)):
+                # Compiled runs release the GIL, so threads serve them.
+                threads, stop = (
+                    futures.ThreadPoolExecutor(count, "satisficing-rl"),
+                    threading.Event(),
+                )
+                # A thread that is compiling cannot be stopped, and Ctrl-C must not wait for it.
+                self._stack.callback(threads.shutdown, wait=False, cancel_futures=True)
+                self._stack.callback(stop.set)
+                return lambda chunk: threads.submit(chunk.compute, stop)
+            if count == 1 or is_childless:
+                return _compute_now
+        # Unlike multiprocessing, loky needs no `if __name__` guard, and sends a notebook's class.
+        size, parent = 1 if self._client else count, os.getpid()
+        pool = local = loky.ProcessPoolExecutor(size, initializer=_follow, initargs=(parent,))
+        self._stack.callback(local.shutdown, kill_workers=True)
+        if self._client is not None:
+            self._stack.callback(
+                (pool := self._client.get_executor(pure=False)).shutdown, wait=False
+            )
+        pack = Packer(self._given, pool if is_childless else local).pack
+        return lambda chunk: pool.submit(pack(chunk))
 
 
-def start_workers(count: int, points: list[Point], client: Any, stack: ExitStack) -> Workers:
-    """Workers for points that are all compiled, or all stepped. `stack` abandons their work."""
-    if client is not None:
-        cluster, pack = client.get_executor(pure=False), Packer().pack
-        stack.callback(cluster.shutdown, wait=False)
-        # It is asked once a second. With no workers yet, chunks wait for the first.
-        threads = lru_cache(1)(lambda second: max(sum(client.nthreads().values()), 1))
-        return Workers(lambda it: cluster.submit(pack(it)), lambda: threads(int(time.monotonic())))
-    if points[0].compiled and (count > 1 or not any(each.controls.callback for each in points)):
-        # Compiled runs release the GIL, so threads serve them.
-        pool, stop = ThreadPoolExecutor(count, "satisficing-rl"), threading.Event()
-        # A thread that is compiling cannot be stopped, and Ctrl-C must not wait for it.
-        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-        stack.callback(stop.set)
-        return Workers(lambda chunk: pool.submit(chunk.compute, stop), lambda: count)
-    if count == 1 or multiprocessing.current_process().daemon:  # A `Pool` worker has no children.
-        return Workers(_compute_now, lambda: 1)
-    # Unlike multiprocessing, loky needs no `if __name__` guard, and can send a notebook's class.
-    processes = loky.ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),))
-    stack.callback(processes.shutdown, kill_workers=True)
-    pack = Packer().pack
-    return Workers(lambda chunk: processes.submit(pack(chunk)), lambda: count)
-
-
-def connect(scheduler: Any, stack: ExitStack) -> Any:
+def _connect(scheduler: Any, stack: ExitStack) -> Any:
     """Return a Dask client. One made here from an address is closed with `stack`."""
     if scheduler is None or hasattr(scheduler, "get_executor"):
         return scheduler
@@ -165,11 +155,11 @@ def _located(chunk: Chunk) -> Iterator[None]:
     """Say where an error arose."""
     try:
         yield
-    except CancelledError:
+    except futures.CancelledError:
         raise ConnectionError("The Dask scheduler went away, or cancelled the work") from None
     except Exception as error:
         # By name, since Dask may not be installed.
-        if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+        if isinstance(error, futures.BrokenExecutor) or type(error).__name__ == "KilledWorker":
             raise ChildProcessError(
                 f"A worker died while it ran {chunk.point.where}. It may have run out of memory or "
                 "of time, or code in it may have crashed. Try fewer workers, or workers=1 to see a "

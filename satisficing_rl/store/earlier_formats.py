@@ -8,9 +8,7 @@ from typing import IO, Any
 
 import xarray as xr
 
-_ATTRIBUTES = ("condition", "fingerprint", "runs", "seed", "summaries_only")
-_JSON_ATTRIBUTES = ("experiment", "versions", "swept")
-_HDF5 = b"\x89HDF"
+_ATTRIBUTES = {"condition", "fingerprint", "runs", "seed", "summaries_only"}
 # Reads all but a file's numbers, and ends its process if HDF5 is caught in a loop.
 _TRIAL_READ = """
 import faulthandler, sys, h5py
@@ -21,34 +19,23 @@ with h5py.File(open(sys.argv[1], "rb")) as file:
 """
 
 
-def load_version_1(file: IO[bytes], path: Path) -> xr.Dataset | None:
-    """With no checksum to go by, another process tries the file first."""
-    if file.read(len(_HDF5)) != _HDF5:
-        return None
-    if subprocess.run(
-        [sys.executable, "-P", "-c", _TRIAL_READ, path], capture_output=True
-    ).returncode:
-        return None
+def load_version_1(file: IO[bytes], path: Path) -> xr.Dataset:
+    """With no checksum to go by, another process tries the file first. Damage raises any error."""
+    trial = [sys.executable, "-P", "-c", _TRIAL_READ, str(path)]
+    if file.read(4) != b"\x89HDF" or subprocess.run(trial, capture_output=True).returncode:
+        raise ValueError("HDF5 cannot read it")
     file.seek(0)
-    try:
-        dataset = xr.load_dataset(file, engine="h5netcdf")
-        for name in _JSON_ATTRIBUTES:
-            json.loads(dataset.attrs[name])
-    except MemoryError:
-        raise
-    except Exception:  # HDF5 reports damage in many ways.
-        return None
-    is_whole = dataset.attrs.keys() >= {*_ATTRIBUTES} and dataset.attrs.get("format_version") == 1
-    return dataset if is_whole else None
+    dataset = xr.load_dataset(file, engine="h5netcdf")
+    for name in ("experiment", "versions", "swept"):
+        json.loads(dataset.attrs[name])
+    if dataset.attrs["format_version"] != 1 or _ATTRIBUTES - dataset.attrs.keys():
+        raise ValueError("its checksum or an attribute is missing")
+    return dataset
 
 
 def has_other_settings(manifest: dict[str, Any], dataset: xr.Dataset) -> bool:
     """Format 1 has a condition's settings twice, which shows damage to either."""
-    if manifest["format_version"] > 1:
-        return False
     ((name, own),) = json.loads(dataset.attrs["experiment"])["conditions"].items()
-    return _comparable(own) != _comparable(manifest["conditions"][name])
-
-
-def _comparable(settings: dict[str, Any]) -> Any:
-    return json.loads(json.dumps(settings | {"runs": None}), parse_constant=str)
+    texts = (json.dumps(each | {"runs": None}) for each in (own, manifest["conditions"][name]))
+    here, there = (json.loads(text, parse_constant=str) for text in texts)
+    return manifest["format_version"] == 1 and here != there

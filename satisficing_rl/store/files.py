@@ -6,9 +6,10 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from numbers import Integral
 from pathlib import Path
 from threading import Lock
 from typing import IO, Any
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 
 from satisficing_rl import __version__
 from satisficing_rl.files import atomic_write, lock_for_reading
-from satisficing_rl.store.earlier_formats import load_version_1
+from satisficing_rl.store.earlier_formats import has_other_settings, load_version_1
 
 Arrays = dict[str, NDArray[Any]]
 Versions = dict[str, str]
@@ -28,10 +29,9 @@ Versions = dict[str, str]
 FORMAT = "satisficing-rl results"
 FORMAT_VERSION = 2
 """Version 2 added checksums of whole files, and made all JSON strict."""
-MANIFEST, INPUTS = "experiment.json", "experiment.inputs.json"
+MANIFEST, INPUTS, CHUNKS = "experiment.json", "experiment.inputs.json", "chunks"
 
 _FLOAT = "$float"
-_CHUNK_NAME = re.compile(r"(?P<stem>[^.]+)\.(?P<point>\d+)\.(?P<start>\d+)-(?P<stop>\d+)\.npz")
 _LABEL, _VERSIONS = "arr_0", "arr_1"  # NumPy's names for unnamed arrays
 _MARK, _BLANK = b"satisficing-rl CRC-32 ", b"00000000"
 _HEAD_BYTES, _BLOCK_BYTES = 2**16, 2**20
@@ -64,23 +64,25 @@ def results_file(folder: Path, name: str) -> Path:
     return folder / f"{file_stem(name)}.nc"
 
 
+def manifest_of(settings: dict[str, Any], fingerprints: dict[str, str]) -> dict[str, Any]:
+    """What a folder holds. Both arguments are by condition."""
+    text = to_json([settings, fingerprints]).encode(errors="replace")
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "release": __version__}
+    checksum = hashlib.sha256(text).hexdigest()[:16]
+    return header | {"conditions": settings, "fingerprints": fingerprints, "checksum": checksum}
+
+
 def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
-    try:
-        manifest = from_json(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise DamagedFile(f"{path} is damaged, or is not ours ({error})") from None
+    with _reading(path := folder / MANIFEST) as file:
+        manifest = {**from_json(file.read().decode("utf-8-sig"))}
     _check_format(manifest, path)
-    if not all(isinstance(manifest.get(key), dict) for key in ("conditions", "fingerprints")):
-        raise DamagedFile(f"{path} is damaged: it lists no conditions")
-    if manifest["format_version"] > 1 and manifest.get("checksum") != manifest_checksum(manifest):
-        raise DamagedFile(f"{path} is damaged: it does not match its checksum")
+    tables: Any = [manifest.get("conditions"), manifest.get("fingerprints")]
+    if not all(isinstance(each, dict) for each in tables) or (
+        manifest["format_version"] > 1
+        and manifest.get("checksum") != manifest_of(*tables)["checksum"]
+    ):
+        raise DamagedFile(f"{path} is damaged: its conditions do not match its checksum")
     return manifest
-
-
-def manifest_checksum(manifest: dict[str, Any]) -> str:
-    text = to_json([manifest["conditions"], manifest["fingerprints"]])
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def write_results(dataset: xr.Dataset, path: Path) -> None:
@@ -100,27 +102,24 @@ def write_results(dataset: xr.Dataset, path: Path) -> None:
 
 
 def read_results(path: Path) -> xr.Dataset:
-    """Load a file whole.
-
-    Raises:
-        DamagedFile: It is damaged, or is not a results file.
-        OSError: It is missing, or it may be sound but cannot be read just now.
-    """
-    try:
-        with path.open("rb") as file:
-            lock_for_reading(file)  # A file that HDF5 is writing elsewhere would look damaged.
-            dataset = _load(file, path)
-    except FileNotFoundError:
-        raise
-    except OSError as error:
-        raise _unreadable(path, error) from error
+    with _reading(path) as file:
+        place, stored, computed = _checksum(file)
+        if stored != computed:
+            raise ValueError("it does not match its checksum")
+        file.seek(0)
+        dataset = xr.load_dataset(file, engine="h5netcdf") if place else load_version_1(file, path)
     _check_format(dataset.attrs, path)
     return dataset
 
 
-def check_belongs(dataset: xr.Dataset, path: Path, name: str, fingerprint: str | None) -> None:
-    if (dataset.attrs["condition"], dataset.attrs["fingerprint"]) != (name, fingerprint):
+def read_condition(folder: Path, name: str, manifest: dict[str, Any]) -> xr.Dataset:
+    """A condition's file, if it is the one that the manifest describes."""
+    attrs = (dataset := read_results(path := results_file(folder, name))).attrs
+    if (attrs["condition"], attrs["fingerprint"]) != (name, manifest["fingerprints"].get(name)):
         raise ValueError(f"{path} is from a different experiment or condition. Move it away")
+    if has_other_settings(manifest, dataset):
+        raise DamagedFile(f"{path} and {MANIFEST} differ in their settings, so one is damaged")
+    return dataset
 
 
 def results_in(folder: Path) -> dict[str, xr.Dataset]:
@@ -134,18 +133,16 @@ def results_in(folder: Path) -> dict[str, xr.Dataset]:
     return found
 
 
-def chunk_name(stem: str, point: int, runs: range) -> str:
-    return f"{stem}.{point}.{runs.start}-{runs.stop}.npz"
+def chunk_file(folder: Path, name: str, point: int, runs: range) -> Path:
+    return folder / CHUNKS / f"{file_stem(name)}.{point}.{runs.start}-{runs.stop}.npz"
 
 
-def find_chunks(folder: Path) -> dict[tuple[str, int], dict[range, Path]]:
-    """The files in a folder, by their condition's stem and their point's number, then by runs."""
-    found: dict[tuple[str, int], dict[range, Path]] = {}
-    for path in folder.glob("*.npz"):
-        if parts := _CHUNK_NAME.fullmatch(path.name):
-            runs = range(int(parts["start"]), int(parts["stop"]))
-            found.setdefault((parts["stem"], int(parts["point"])), {})[runs] = path
-    return found
+def find_chunks(folder: Path, name: str) -> list[tuple[int, range, Path]]:
+    """A condition's chunks with their points, in order, and before any that they contain."""
+    paths = (folder / CHUNKS).glob(f"{file_stem(name)}.*.npz")
+    matches = ((re.fullmatch(r"[^.]+\.(\d+)\.(\d+)-(\d+)", path.stem), path) for path in paths)
+    found = [(int(it[1]), range(int(it[2]), int(it[3])), path) for it, path in matches if it]
+    return sorted(found, key=lambda chunk: (chunk[1].start, -chunk[1].stop))
 
 
 def write_chunk(path: Path, fingerprint: str, arrays: Arrays, versions: Versions) -> None:
@@ -155,20 +152,12 @@ def write_chunk(path: Path, fingerprint: str, arrays: Arrays, versions: Versions
 
 
 def read_chunk(path: Path, fingerprint: str) -> tuple[Arrays, Versions]:
-    """Raises `DamagedFile`, or an `OSError` if the file may be sound but cannot be read."""
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            if archive.zip.testzip() is None:
-                arrays = {name: archive[name] for name in archive}
-                label, versions = arrays.pop(_LABEL), json.loads(arrays.pop(_VERSIONS).item())
-                if label == _label(path, fingerprint, arrays):
-                    return arrays, versions
-    except MemoryError:
-        raise
-    except Exception as error:  # Damage varies. EINVAL is a seek to a damaged offset.
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise _unreadable(path, error) from error
-    raise DamagedFile(f"{path} is damaged, or is from another experiment")
+    with _reading(path) as file, np.load(file, allow_pickle=False) as archive:
+        arrays = dict(archive)
+        label, versions = arrays.pop(_LABEL), json.loads(arrays.pop(_VERSIONS).item())
+        if archive.zip.testzip() or label != _label(path, fingerprint, arrays):
+            raise ValueError("it fails its checks, and may be from another experiment")
+    return arrays, versions
 
 
 def _label(path: Path, fingerprint: str, arrays: Arrays) -> str:
@@ -176,30 +165,30 @@ def _label(path: Path, fingerprint: str, arrays: Arrays) -> str:
     return f"{__version__} {fingerprint} {path.name} {' '.join(sorted(arrays))}"
 
 
-def _unreadable(path: Path, error: OSError) -> OSError:
-    reason = error.strerror or error
-    return OSError(error.errno, f"{path} cannot be read just now ({reason}). It is left as it is")
+@contextmanager
+def _reading(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file. An error is `DamagedFile`, or an `OSError` if the file may yet be sound."""
+    try:
+        with path.open("rb") as file:
+            lock_for_reading(file)  # A file that HDF5 is writing elsewhere would look damaged.
+            yield file
+    except (FileNotFoundError, NotADirectoryError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # Damage shows in many ways. EINVAL is a seek to a damaged offset.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            problem = f"{path} cannot be read just now ({error.strerror}). It is left as it is"
+            raise OSError(error.errno, problem) from error
+        raise DamagedFile(f"{path} is damaged, altered or not ours ({error})") from error
 
 
-def _check_format(header: Any, path: Path) -> None:
-    is_ours = isinstance(header, Mapping) and header.get("format") == FORMAT
-    if not (is_ours and isinstance(header.get("format_version"), int | np.integer)):
+def _check_format(header: dict[Any, Any], path: Path) -> None:
+    if header.get("format") != FORMAT or not isinstance(header.get("format_version"), Integral):
         raise DamagedFile(f"{path} is damaged, or was not written by satisficing-rl")
     if header["format_version"] > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {header['format_version']}, and this release of "
             f"satisficing-rl reads up to version {FORMAT_VERSION}"
         )
-
-
-def _load(file: IO[bytes], path: Path) -> xr.Dataset:
-    place, stored, computed = _checksum(file)
-    file.seek(0)
-    if place and stored == computed:
-        return xr.load_dataset(file, engine="h5netcdf")
-    if not place and (dataset := load_version_1(file, path)) is not None:
-        return dataset
-    raise DamagedFile(f"{path} is damaged, has been altered, or is not a results file")
 
 
 def _dump(dataset: xr.Dataset, stream: "_Stream") -> None:
@@ -244,19 +233,16 @@ class _Stream(io.FileIO):
 
     def write(self, data: Any) -> int:
         rest = memoryview(data)
-        with self._noting_failure():
+        try:
             while rest and not self.failure:
                 rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
         return len(data)
 
     def truncate(self, size: int | None = None) -> int:
-        with self._noting_failure():
-            super().truncate(size)
-        return size or 0
-
-    @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
         try:
-            yield
+            super().truncate(size)
         except OSError as error:
             self.failure = self.failure or error
+        return size or 0

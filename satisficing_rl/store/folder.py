@@ -9,39 +9,16 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 import xarray as xr
 from filelock import FileLock, SoftFileLock, Timeout
 
-from satisficing_rl import __version__
 from satisficing_rl.files import atomic_write, lock_for_reading
-from satisficing_rl.store.files import (
-    FORMAT,
-    FORMAT_VERSION,
-    INPUTS,
-    MANIFEST,
-    Arrays,
-    DamagedFile,
-    Versions,
-    check_belongs,
-    chunk_name,
-    file_stem,
-    find_chunks,
-    manifest_checksum,
-    read_chunk,
-    read_manifest,
-    read_results,
-    results_file,
-    results_in,
-    to_json,
-    write_chunk,
-    write_results,
-)
+from satisficing_rl.store import files
+from satisficing_rl.store.files import INPUTS, MANIFEST, Arrays, DamagedFile, Versions, to_json
 
-Opened = dict[str, bool]
-"""Files by their paths, and whether each was opened to be written."""
-_WRITTEN = "written"  # A log, say, is no input.
+_WRITTEN = "written"  # It stands in place of a file's hash, since a log, say, is no input.
 
 
 class DifferentExperiment(ValueError):
@@ -59,154 +36,136 @@ class Description:
     summaries_only: bool
 
 
+class Inputs(NamedTuple):
+    """What the runs depend on besides their settings.
+
+    Attributes:
+        code: For each condition, a hash of each part of the program that it leads to.
+        named: The files that those parts name.
+        opened: The files that they have opened so far, and whether that was ever to write.
+    """
+
+    code: dict[str, dict[str, str]]
+    named: set[str]
+    opened: dict[str, bool]
+
+
 class Store:
     """An experiment's folder. No file in it is ever lost, but for chunks that another contains."""
 
-    def __init__(self, path: Path, conditions: Sequence[Description]) -> None:
-        self.path, self._conditions = path, conditions
-        self._manifest = {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            "release": __version__,
-            "conditions": {condition.name: condition.settings for condition in conditions},
-            "fingerprints": {condition.name: condition.fingerprint for condition in conditions},
-        }
-        self._manifest["checksum"] = manifest_checksum(self._manifest)
-        self._chunks: dict[tuple[str, int], dict[range, Path]] = {}
-        self._inputs: dict[str, Any] = {"fingerprints": self._manifest["fingerprints"], "files": {}}
-        self._described = False
-        self._damage: Exception | None = None
+    def __init__(self, path: Path, conditions: Sequence[Description], inputs: Inputs) -> None:
+        self.path, self._conditions, self._inputs = path, conditions, inputs
+        self._fingerprints = {each.name: each.fingerprint for each in conditions}
+        settings = {each.name: each.settings for each in conditions}
+        self._manifest = files.manifest_of(settings, self._fingerprints)
+        self._file_hashes: dict[str, str | None] = {}
+        self._is_described = False
 
     def check(self) -> int | None:
         """Refuse a folder that holds something else. Gives its bytes, or None if it is complete."""
         if self.path.exists() and not self.path.is_dir():
             raise NotADirectoryError(f"{self.path} is a file. Results need a folder")
-        self._chunks, self._damage, earlier = find_chunks(self.path / "chunks"), None, None
-        present = [path for each in self._conditions for path in self._files_of(each)]
+        present = [path for name in self._fingerprints for path in self._files_of(name)]
         try:
-            earlier = read_manifest(self.path)
-        except (FileNotFoundError, DamagedFile) as problem:
-            self._damage = problem if isinstance(problem, DamagedFile) else None
+            earlier = files.read_manifest(self.path)
+        except (FileNotFoundError, DamagedFile):
             self._check_without_manifest(present)
         else:
             if change := self._change_from(earlier):
-                raise DifferentExperiment(
-                    f"{self.path} holds a different experiment: {change}. Choose another folder"
-                )
-        is_same = repr(earlier) == repr(self._manifest)
-        is_complete = is_same and all(self._file(each).exists() for each in self._conditions)
-        return None if is_complete else sum(each.stat().st_size for each in present)
+                raise self._refusal(change)
+            is_finished = sum(each.suffix == ".nc" for each in present) == len(self._conditions)
+            if is_finished and earlier.get("checksum") == self._manifest["checksum"]:
+                return None
+        return sum(each.stat().st_size for each in present)
+
+    def check_inputs(self, ignore_edits: bool) -> None:
+        """Refuse runs that were made with other code, values, files or packages than today's."""
+        kept, code = [*filter(self._files_of, self._fingerprints)], self._inputs.code
+        stored = self._stored_inputs() if kept else {}
+        self.note({path: each == _WRITTEN for path, each in stored.get("files", {}).items()})
+        changed = {f"{INPUTS} (it is lost or damaged)": None} if kept and not stored else {}
+        for name in kept if stored else ():
+            then = stored["code"].get(name, {}) | stored["files"]
+            now = code[name] | self._file_hashes
+            changed |= {part: None for part in now if then.get(part) != now[part] != _WRITTEN}
+        if stored.get("code") != code:  # What has appeared since under such a name is an output.
+            self.note(dict.fromkeys(self._inputs.named, False))
+        listed = ", ".join([*changed][:6]) + f" and {len(changed) - 6} more" * (len(changed) > 6)
+        if changed and not ignore_edits:
+            remedy = " or, if that alters no run, say so once: ignore_edits=True or --ignore-edits"
+            raise self._refusal(f"since it was run, there has been a change in {listed}", remedy)
+        if changed:
+            warnings.warn(f"{self.path} is reused despite changes in {listed}", stacklevel=3)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder against other processes."""
         self.path.mkdir(parents=True, exist_ok=True)
         with _lock(self.path):
-            self.check()
-            for folder in (self.path, self.path / "chunks"):
+            self.check()  # Again, since another may have held it until just now.
+            for folder in (self.path, self.path / files.CHUNKS):
                 for half_written in folder.glob(f".{'[0-9a-f]' * 32}.tmp"):
                     half_written.unlink()
             yield
 
-    def changed_inputs(self, code: dict[str, Any], named: set[str], opened: Opened) -> list[str]:
-        """Take today's inputs, and name those that are not what the stored runs were made with.
-
-        Args:
-            code: For each condition, a hash of each part of the program that it depends on.
-            named: The files that its strings name.
-            opened: The files that it has opened so far.
-        """
-        kept = [each.name for each in self._conditions if self._files_of(each)]
-        stored = self._stored_inputs() if kept else {}
-        earlier, files = stored.get("files", {}), self._inputs["files"]
-        self._inputs["code"] = code
-        self.note({path: each == _WRITTEN for path, each in earlier.items()})
-        self.note(opened)
-        pairs = [(stored.get("code", {}).get(name, {}), code[name]) for name in kept]
-        changed = {
-            name: None
-            for then, now in [*pairs, (earlier if kept else files, files)]
-            for name in now
-            if then.get(name) != now[name] != _WRITTEN
-        }
-        if stored.get("code") != code:  # What has appeared since under such a name is an output.
-            self.note(dict.fromkeys(named, False))
-        return [f"{INPUTS} (it is lost or damaged)"] if kept and not stored else list(changed)
-
-    def note(self, opened: Opened) -> None:
-        """Count these files among the inputs, as they are now, unless the program writes them."""
-        files = self._inputs["files"]
-        for path, is_written in [*opened.items()]:
-            if path not in files or (is_written and files[path] != _WRITTEN):
-                files[path] = _WRITTEN if is_written else _digest(path)
-                self._described = False
+    def note(self, opened: dict[str, bool]) -> None:
+        """Count these files, and those that this process has opened, among the inputs."""
+        known = self._file_hashes
+        for path, is_written in [*opened.items(), *self._inputs.opened.items()]:
+            if path not in known or (is_written and known[path] != _WRITTEN):
+                known[path], self._is_described = _WRITTEN if is_written else _digest(path), False
 
     def mend(self) -> None:
         """Describe the stored runs again, once they are known to be this experiment's."""
-        if self._damage:
-            _set_aside(self.path / MANIFEST, self._damage)
-        if any(map(self._files_of, self._conditions)):
+        with _set_aside_if_damaged(self.path / MANIFEST):
+            files.read_manifest(self.path)
+        if any(map(self._files_of, self._fingerprints)):
             self._describe()
 
     def finished_results(self, condition: Description) -> xr.Dataset | None:
         """The condition's file, if it is sound. It may have fewer runs than are wanted now."""
-        try:
-            dataset = read_results(path := self._file(condition))
-        except FileNotFoundError:
-            return None
-        except DamagedFile as damage:
-            _set_aside(path, damage)
-            return None
-        check_belongs(dataset, path, condition.name, condition.fingerprint)
-        self._refuse_fewer(condition, dataset.attrs["runs"])
-        self._drop_chunks(condition, dataset.attrs["runs"])
-        return dataset
+        with _set_aside_if_damaged(files.results_file(self.path, condition.name)):
+            dataset = files.read_condition(self.path, condition.name, self._manifest)
+            self._refuse_fewer(condition, dataset.attrs["runs"])
+            self._drop_chunks(condition, dataset.attrs["runs"])
+            return dataset
+        return None
 
-    def chunks(
-        self, condition: Description, point: int, start: int
-    ) -> Iterator[tuple[range, Arrays, Versions]]:
-        """A point's sound chunks from run `start` on, in order and without overlap."""
-        spans = self._spans(condition, point)
-        for runs in sorted(spans, key=lambda runs: (runs.start, -runs.stop)):
-            if runs.start < start:
-                continue
-            try:
-                arrays, versions = read_chunk(spans[runs], condition.fingerprint)
-            except DamagedFile as damage:
-                _set_aside(spans.pop(runs), damage)
-                continue
-            self._refuse_fewer(condition, runs.stop)
-            start = runs.stop
-            yield runs, arrays, versions
+    def chunks(self, condition: Description) -> Iterator[tuple[int, range, Arrays, Versions]]:
+        """Each sound chunk with its point's number, in order and without overlap."""
+        ends: dict[int, int] = {}
+        for point, runs, path in files.find_chunks(self.path, condition.name):
+            if runs.start >= ends.get(point, 0):
+                with _set_aside_if_damaged(path):
+                    arrays, versions = files.read_chunk(path, condition.fingerprint)
+                    self._refuse_fewer(condition, runs.stop)
+                    ends[point] = runs.stop
+                    yield point, runs, arrays, versions
 
     def save_chunk(
         self, condition: Description, point: int, runs: range, arrays: Arrays, versions: Versions
     ) -> None:
-        """Store a chunk, in place of any that it contains."""
-        name = chunk_name(file_stem(condition.name), point, runs)
-        with self._writing(path := self.path / "chunks" / name):
-            write_chunk(path, condition.fingerprint, arrays, versions)
-        spans = self._spans(condition, point)
-        if condition.summaries_only:
-            for inner in [each for each in spans if each[0] in runs and each[-1] in runs]:
-                if inner != runs:
-                    spans.pop(inner).unlink(missing_ok=True)
-        spans[runs] = path
+        with self._writing(path := files.chunk_file(self.path, condition.name, point, runs)):
+            files.write_chunk(path, condition.fingerprint, arrays, versions)
+
+    def remove_chunks(self, condition: Description, point: int, spans: list[range]) -> None:
+        for runs in spans:
+            files.chunk_file(self.path, condition.name, point, runs).unlink(missing_ok=True)
 
     def save_results(self, condition: Description, dataset: xr.Dataset) -> None:
-        with self._writing(self._file(condition)):
-            write_results(dataset, self._file(condition))
+        with self._writing(path := files.results_file(self.path, condition.name)):
+            files.write_results(dataset, path)
         self._drop_chunks(condition, condition.runs)
 
     def _drop_chunks(self, condition: Description, stored_runs: int) -> None:
         """Remove the chunks that the condition's file has made redundant."""
         if condition.summaries_only:
             return  # More runs can be merged into its chunks, but not into its file.
-        for spans in self._all_spans(condition):
-            for runs in [each for each in spans if each.stop <= stored_runs]:
-                spans.pop(runs).unlink(missing_ok=True)
+        for _, runs, path in files.find_chunks(self.path, condition.name):
+            if runs.stop <= stored_runs:
+                path.unlink()
         with suppress(OSError):
-            (self.path / "chunks").rmdir()
+            (self.path / files.CHUNKS).rmdir()
 
     @contextmanager
     def _writing(self, path: Path) -> Iterator[None]:
@@ -219,30 +178,21 @@ class Store:
             raise OSError(error.errno, f"Could not write {path}: {reason}") from error
 
     def _describe(self) -> None:
-        if not self._described:
-            _update(self.path / INPUTS, json.dumps(self._inputs, indent=2))
+        if not self._is_described:
+            record = {"fingerprints": self._fingerprints, "code": self._inputs.code}
+            _update(self.path / INPUTS, json.dumps(record | {"files": self._file_hashes}, indent=2))
             _update(self.path / MANIFEST, to_json(self._manifest, 2))
-            self._described = True
+            self._is_described = True
 
-    def _files_of(self, condition: Description) -> list[Path]:
-        chunks = [path for spans in self._all_spans(condition) for path in spans.values()]
-        return [self._file(condition)] * self._file(condition).exists() + chunks
-
-    def _file(self, condition: Description) -> Path:
-        return results_file(self.path, condition.name)
-
-    def _spans(self, condition: Description, point: int) -> dict[range, Path]:
-        return self._chunks.setdefault((file_stem(condition.name), point), {})
-
-    def _all_spans(self, condition: Description) -> list[dict[range, Path]]:
-        own = file_stem(condition.name)
-        return [spans for (stem, _), spans in self._chunks.items() if stem == own]
+    def _files_of(self, name: str) -> list[Path]:
+        chunks = (path for *_, path in files.find_chunks(self.path, name))
+        return [*filter(Path.exists, [files.results_file(self.path, name)]), *chunks]
 
     def _check_without_manifest(self, present: list[Path]) -> None:
         """The record of inputs repeats the fingerprints, and so can stand in for it."""
-        found = [*present, *(results_file(self.path, name) for name in results_in(self.path))]
-        found += [self.path / MANIFEST] * bool(self._damage)
-        if found and self._stored_inputs().get("fingerprints") != self._manifest["fingerprints"]:
+        others = (files.results_file(self.path, name) for name in files.results_in(self.path))
+        found = [*present, *others, *self.path.glob(MANIFEST)]
+        if found and self._stored_inputs().get("fingerprints") != self._fingerprints:
             raise DifferentExperiment(
                 f"{found[0]} is in the way: no sound {MANIFEST} shows that it is from this "
                 "experiment. Move it away, or choose another folder"
@@ -256,21 +206,25 @@ class Store:
         return {}
 
     def _change_from(self, earlier: dict[str, Any]) -> str | None:
-        if earlier.get("release") != __version__:
+        if earlier.get("release") != (release := self._manifest["release"]):
             return (
-                f"it was run with release {earlier.get('release')}, and this is {__version__}, "
+                f"it was run with release {earlier.get('release')}, and this is {release}, "
                 "which can report and export its finished conditions, but not add to them"
             )
-        if set(earlier["conditions"]) != {condition.name for condition in self._conditions}:
+        if earlier["conditions"].keys() != self._fingerprints.keys():
             return f"its conditions are {', '.join(map(repr, earlier['conditions']))}"
         for condition in self._conditions:
             theirs = earlier["conditions"][condition.name] | {"runs": condition.runs}
-            place = f"conditions.{condition.name}"
-            if change := _difference(theirs, condition.settings, place):
+            if change := _difference(theirs, condition.settings, f"conditions.{condition.name}"):
                 return change
             if earlier["fingerprints"].get(condition.name) != condition.fingerprint:
                 return f"in {condition.name!r}, a world, a graph or the sweep's order has changed"
         return None
+
+    def _refusal(self, change: str, remedy: str = "") -> DifferentExperiment:
+        return DifferentExperiment(
+            f"{self.path} holds a different experiment: {change}. Choose another folder{remedy}"
+        )
 
     def _refuse_fewer(self, condition: Description, stored_runs: int) -> None:
         if stored_runs > condition.runs:
@@ -317,7 +271,13 @@ def _lock(folder: Path) -> AbstractContextManager[Any]:
         ) from None
 
 
-def _set_aside(path: Path, damage: Exception) -> None:
-    names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
-    aside = path.rename(next(name for name in names if not name.exists()))
-    warnings.warn(f"{damage}. It is kept as {aside.name}, and will be made again.", stacklevel=2)
+@contextmanager
+def _set_aside_if_damaged(path: Path) -> Iterator[None]:
+    """End the block quietly if the file is missing, and with a warning if it is damaged."""
+    try:
+        with suppress(FileNotFoundError):
+            yield
+    except DamagedFile as damage:
+        names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
+        aside = path.rename(next(name for name in names if not name.exists()))
+        warnings.warn(f"{damage}. It is kept as {aside.name}, and is made again.", stacklevel=2)

@@ -2,34 +2,28 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
 
 import xarray as xr
 
-from satisficing_rl.store.earlier_formats import has_other_settings
-from satisficing_rl.store.files import (
-    MANIFEST,
-    DamagedFile,
-    check_belongs,
-    read_manifest,
-    read_results,
-    results_file,
-    results_in,
-)
+from satisficing_rl.store import files
+from satisficing_rl.store.files import MANIFEST, DamagedFile
 
 
 def load(folder: Path) -> dict[str, xr.Dataset]:
     try:
-        manifest = read_manifest(folder)
+        manifest = files.read_manifest(folder)
     except (FileNotFoundError, NotADirectoryError, DamagedFile) as problem:
         return _without_manifest(folder, problem)
     datasets, unfinished = {}, []
     for name, settings in manifest["conditions"].items():
         try:
-            datasets[name] = _read_condition(folder, name, manifest)
+            datasets[name] = files.read_condition(folder, name, manifest)
         except FileNotFoundError:
             unfinished.append(f"Condition {name!r} in {folder} is unfinished.")
             continue
+        except DamagedFile as error:
+            error.add_note("Run the experiment again to remake it, or move it to read the rest.")
+            raise
         if (runs := datasets[name].attrs["runs"]) < settings["runs"]:
             unfinished.append(f"Condition {name!r} has {runs:,} of its {settings['runs']:,} runs.")
     advice = " ".join([*unfinished, "Run the experiment again to continue"])
@@ -40,28 +34,12 @@ def load(folder: Path) -> dict[str, xr.Dataset]:
     return datasets
 
 
-def _read_condition(folder: Path, name: str, manifest: dict[str, Any]) -> xr.Dataset:
-    path = results_file(folder, name)
-    try:
-        dataset = read_results(path)
-    except DamagedFile as error:
-        error.add_note("Run the experiment again to remake it, or move it away to read the rest.")
-        raise
-    check_belongs(dataset, path, name, manifest["fingerprints"].get(name))
-    if has_other_settings(manifest, dataset):
-        raise DamagedFile(f"{path} and {MANIFEST} differ in their settings, so one is damaged")
-    return dataset
-
-
 def _without_manifest(folder: Path, problem: Exception) -> dict[str, xr.Dataset]:
     """Each file describes itself, so only the order of the conditions is lost."""
     is_damaged = isinstance(problem, DamagedFile)
-    if datasets := results_in(folder):
-        warnings.warn(
-            f"{problem if is_damaged else f'There is no {MANIFEST} in {folder}'}. "
-            f"These conditions have sound files: {', '.join(map(repr, datasets))}",
-            stacklevel=4,
-        )
+    if datasets := files.results_in(folder):
+        cause = problem if is_damaged else f"There is no {MANIFEST} in {folder}"
+        warnings.warn(f"{cause}. These conditions have sound files: {[*datasets]}", stacklevel=4)
         return datasets
     if is_damaged:
         raise problem

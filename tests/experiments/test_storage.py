@@ -16,6 +16,7 @@ import xarray as xr
 import satisficing_rl as srl
 from satisficing_rl.experiments import capacity
 from satisficing_rl.experiments.runs import Chunk
+from satisficing_rl.store import files
 from satisficing_rl.store import folder as store
 from satisficing_rl.store.files import file_stem
 from satisficing_rl.store.folder import Store
@@ -69,7 +70,7 @@ def stop_before_the_end(monkeypatch):
 
     def stop(settings, out):
         with monkeypatch.context() as patch:
-            patch.setattr(store, "write_results", full)
+            patch.setattr(files, "write_results", full)
             with pytest.raises(OSError, match=r"(?s)No space left.*again to continue"):
                 srl.run(settings, out=out)
 
@@ -227,7 +228,7 @@ def test_a_finished_condition_is_readable_beside_an_unfinished_one(tmp_path, mon
     )
     srl.run(settings, out=tmp_path)
     (tmp_path / "b.nc").unlink()
-    monkeypatch.setattr(store, "__version__", "99.0")
+    monkeypatch.setattr(files, "__version__", "99.0")
     with pytest.raises(ValueError, match="this is 99"):
         srl.run(settings, out=tmp_path)
     with pytest.warns(UserWarning, match="'b' .* is unfinished"):

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from satisficing_rl.analysis import summaries
 from satisficing_rl.analysis.summaries import Scoring
 from satisficing_rl.experiments.capacity import result_bytes
-from satisficing_rl.experiments.collectors import SummaryCollector
+from satisficing_rl.experiments.collector import Collector
 from satisficing_rl.experiments.plan import plan
-from satisficing_rl.experiments.runs import Chunk
+from satisficing_rl.experiments.runs import Chunk, Outcome
 
 
 def recording(runs, members, episodes, seed=0):
@@ -82,13 +82,12 @@ def test_no_bit_depends_on_chunk_sizes_or_their_order(runs, members, episodes, r
     def rows(span):
         return {name: values[span.start : span.stop].copy() for name, values in recorded.items()}
 
-    collector = SummaryCollector(job)
+    collector = Collector(job)
     for chunk in chunks:
         node = summaries.summarise_in_batches(chunk, rows, 1, point.scoring, runs)
-        collector.add(point, chunk, node, {})
-    assert collector.finished
+        collector.add(Chunk(point, chunk), Outcome(node, 0, {}, {}))
     for name, expected in summaries.of_all_runs(recorded, point.scoring).items():
-        np.testing.assert_array_equal(collector.variables[name][1], expected)
+        np.testing.assert_array_equal(collector.results[name], expected)
 
 
 def test_size_does_not_grow_past_the_scored_runs():
