@@ -123,7 +123,8 @@ def test_on_small_random_mdps_it_earns_and_expects_what_the_solver_says():
         returns = agent.learn(2000).returns[1000:]
         scale, error = max(abs(best), 1), returns.std() / math.sqrt(len(returns))
         shortfalls.append((best - returns.mean() - 3 * error) / scale)
-        earned = srl.evaluate(agent, episodes=4000)
+        assert abs(agent.value[0] - returns.mean()) < 0.05 * scale + 4 * error
+        earned = srl.evaluate(agent, episodes=4000)  # Its policy does not know the time.
         assert abs(agent.expected_return - earned) < 0.05 * scale + 4 * error
         assert agent.record < best + 2 * error + 1e-9
         assert agent.restarts == 0
@@ -273,7 +274,7 @@ def test_it_searches_until_its_aspiration_is_met_and_then_stops(aspiration):
 
 
 def test_an_aspiration_may_be_changed_between_episodes():
-    agent = srl.Satisficer(world(), aspiration=100, seed=3)
+    agent = srl.Satisficer(world(), aspiration=100, seed=2)
     best = agent.learn(3).returns.max()
     assert best < 8
     agent.aspiration = 1
@@ -367,7 +368,7 @@ def test_planning_stays_within_its_budget_in_a_large_world():
 
 
 def test_any_transitions_leave_the_model_consistent():
-    random, agent = np.random.default_rng(0), srl.Satisficer(world(size=5), change_threshold=None)
+    random, agent = np.random.default_rng(0), srl.Satisficer(world(size=5), seed=0)
     for _ in range(3000):
         (state, after), ends = random.integers(25, size=2), random.random(2) < 0.1
         agent.observe(state, random.integers(4), random.normal(), after, *ends)

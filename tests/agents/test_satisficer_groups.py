@@ -58,12 +58,29 @@ def after_a_change(before, after, seed, episodes=500, **parameters):
 
 @pytest.mark.parametrize(
     ("options", "runs", "regret"),
-    [({}, 40, 55), ({"reward_noise": 1}, 40, 80), ({"size": 21}, 15, 55), ({"slip": 0.1}, 8, 80)],
+    [({}, 40, 45), ({"reward_noise": 1}, 40, 80), ({"size": 21}, 15, 55), ({"slip": 0.1}, 8, 80)],
 )
 def test_a_group_of_four_meets_its_targets(options, runs, regret):
     returns = returns_of(world(**options), runs)
     assert (8 - returns).sum(1).mean() < regret
     assert returns[:, -100:].mean() > 7.9
+
+
+def scattered_starts():
+    table = grid(["8 S" + " ." * 10] + [". " * 12] * 11, step_cost=1).unwrapped.world
+    names = ("probability", "next_state", "reward", "reward_noise", "terminated")
+    start = (np.arange(144) > 0) / 143
+    anywhere = srl.World(**{name: getattr(table, name) for name in names}, start=start)
+    return gym.wrappers.TimeLimit(srl.TableEnv(anywhere), 30)
+
+
+@pytest.mark.parametrize(
+    "env", [world("RandomMDP-v0", n_states=10), scattered_starts()], ids=["no endings", "starts"]
+)
+def test_a_record_costs_little_where_it_cannot_spare_a_search(env):
+    alone = [srl.Satisficer(env, seed=seed).learn(300).returns for seed in range(40)]
+    best = srl.best_return(env)
+    assert best - returns_of(env, 10, 300).mean() < 1.25 * (best - np.mean(alone))
 
 
 @pytest.mark.parametrize("size", [1, 2, 4])
@@ -163,7 +180,11 @@ def test_it_recovers_from_a_change(before, after, regret):
     assert np.mean([(best - returns).sum() for _, returns in runs]) < regret
     for together, _ in runs:
         assert [member.restarts for member in together.members] == [1] * 4
-        assert -0.75 < together.members[0].aspiration - best < 0.25  # Noise makes it cautious.
+        holder = max(together.members, key=lambda member: member.holds_record)
+        assert holder.expected_return == pytest.approx(best, abs=0.25)
+        # A record allows for the error of the few dozen returns that have checked it.
+        assert -1e-6 - 0.75 * after.unwrapped.world.reward_noise.max() < holder.aspiration - best
+        assert holder.aspiration < best + 1e-6
 
 
 def test_only_a_limited_memory_finds_a_better_goal_that_appears_elsewhere():

@@ -4,7 +4,7 @@ import math
 
 from satisficing_rl.agents.model_based.decision import FIRST_CHECK, leave_policy
 from satisficing_rl.agents.model_based.induction import NO_ACTION
-from satisficing_rl.agents.model_based.model import END, is_doubling
+from satisficing_rl.agents.model_based.model import END, outcomes
 from satisficing_rl.agents.model_based.optimism import deviations
 from satisficing_rl.engine import Parameter, Struct, Structs, Table, Variable, kernel
 from satisficing_rl.engine.compiler import subroutine
@@ -28,10 +28,7 @@ def is_disappointed(
     """
     paid = reward + (0.0 if successor == END else agent.discount * table[successor].value)
     shortfall, squares = deviations(agent, table, row, action, paid)
-    if squares > 0.0:
-        agent.has_drifted = 1
-        if is_doubling(row, action):
-            agent.next_plan = 0.0
+    agent.has_drifted |= squares > 0.0
     surprise = -math.log(2.0)
     if squares > 0.0 and shortfall > ROUNDING * agent.reward_scale * row.tries[action]:
         # The try itself counts towards the deviation, which would otherwise often be 0.
@@ -45,19 +42,23 @@ def is_disappointed(
     return row.surprise[action] > max(agent.change_threshold, 3.0 * agent.false_alarm)
 
 
-@kernel
-def forget(row: Struct, action: int) -> None:
-    row.tries[action] = row.scatter[action] = row.surprise[action] = 0.0
-    row.peak_surprise[action] = 0.0
-    row.n_outcomes[action] = 0
+@subroutine
+def forget(table: Structs, before: float) -> None:
+    """Forget each action that was last tried before this episode."""
+    for row in table:
+        for action in range(len(row.q)):
+            if row.last_tried[action] < before:
+                for slot in outcomes(row, action):
+                    row.outcome_count[action, slot] = 0.0
+                row.tries[action] = row.scatter[action] = row.n_outcomes[action] = 0
+                row.surprise[action] = row.peak_surprise[action] = 0.0
 
 
 @subroutine
 def start_afresh(agent: Struct, table: Structs) -> None:
     """Forget the model, and all that was concluded from it."""
+    forget(table, math.inf)
     for row in table:
-        for action in range(len(row.q)):
-            forget(row, action)
         row.starts, row.is_entered, row.is_seen, row.route = 0.0, 0, 0, NO_ACTION
     start = table[agent.start_state]
     start.starts, start.is_entered = 1.0, 1
@@ -67,16 +68,6 @@ def start_afresh(agent: Struct, table: Structs) -> None:
     agent.is_checking = agent.is_replaying = 0
     leave_policy(agent)
     agent.restarts += 1.0
-
-
-@kernel
-def forget_neglected(agent: Struct, table: Structs) -> None:
-    """Forget each action that has gone untried for longer than the agent's memory."""
-    for row in table:
-        if row.is_entered:
-            for action in range(len(row.q)):
-                if agent.episodes - row.last_tried[action] > agent.memory:
-                    forget(row, action)
 
 
 class Change(Declared):

@@ -4,10 +4,10 @@ Its *policy* is the one that `predict` gives: the first action of greatest Q, wh
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
+from satisficing_rl.agents.model_based.search import PRECISION
 from satisficing_rl.engine import Parameter, Struct, Variable, kernel
 from satisficing_rl.engine.fields import Flag
 from satisficing_rl.satisfice.holder import Aspirer
@@ -15,12 +15,10 @@ from satisficing_rl.satisfice.proof import SCREENING, Proof, add_return, is_prov
 
 ROUNDING = 1e-7
 """Returns that differ by less than this share of the largest reward are equal."""
-MOSTLY_CERTAIN = 0.35
-"""A bound on ρ, the chance that two tries of an action lead to different states."""
-WELL_ABOVE = 3.0
-"""In margins of error."""
+VAGUE = 0.4
+"""A follower does not stop while its margin of error is above this share of the largest reward."""
 FIRST_CHECK = 25.0
-"""From this episode on, a searcher plays its policy once in every √t episodes."""
+"""From this episode on, a searcher now and then plays its policy, to check Ĝ against a return."""
 PATIENCE = 300.0
 """The k-th policy on trial is kept unchanged for up to k times so many episodes."""
 
@@ -29,15 +27,16 @@ PATIENCE = 300.0
 def is_searching(agent: Struct) -> bool:
     """It searches while it expects less than ℵ, and its own record never satisfies it.
 
-    Where a try can end an episode, trying everything is costly. So if moves are mostly certain, a
-    follower with actions left to try accepts a return within its margin of error. Elsewhere the
-    search is cheap and a record lags far behind what is possible, so it must be well above it.
+    To wait at a record pays only where a try can cost a whole episode, and only if the record is
+    near the truth. So a follower stops only once it has seen an ending and its margin is small.
     """
-    margin = agent.confidence * agent.standard_error * agent.aspiration_is_heard
-    if not (agent.n_unknown and agent.endings and agent.rho < MOSTLY_CERTAIN):
-        margin *= -WELL_ABOVE
-    margin += ROUNDING * agent.reward_scale
-    return agent.holds_record == 1.0 or agent.expected_return + margin < agent.aspiration
+    shortfall = agent.aspiration - agent.expected_return
+    if not agent.aspiration_is_heard:
+        return shortfall > ROUNDING * agent.reward_scale
+    margin = agent.confidence * agent.standard_error
+    if agent.holds_record == 1.0 or not agent.endings or margin > VAGUE * agent.reward_scale:
+        return True
+    return shortfall > margin + PRECISION * agent.reward_scale
 
 
 @kernel
@@ -91,11 +90,11 @@ def judge_episode(agent: Struct) -> None:
     agent.endings += agent.has_terminated
     agent.is_replaying = agent.has_terminated and agent.endings == 1.0
 
-    is_due = agent.model_age >= agent.next_check
-    if is_due:
-        agent.next_check = agent.model_age + math.sqrt(agent.model_age)
+    age, is_due = agent.model_age, agent.model_age >= agent.next_check
+    if is_due:  # Where only the clock ends an episode, a check forgoes the plan for its last steps.
+        agent.next_check = age + (math.sqrt(age) if agent.endings else age / 5.0)
     # A check is free if its search has come to the same actions for several episodes.
-    agent.is_checking = is_due or agent.proof_count % SCREENING == SCREENING - 1
+    agent.is_checking = is_due or (agent.proof_count >= 4.0 and agent.proof_count % 2.0 == 0.0)
 
 
 @kernel
@@ -115,17 +114,13 @@ def announce(agent: Struct) -> None:
     agent.searching, agent.satisfied = is_searching(agent), is_proven(agent, agent.aspiration)
 
 
-def _struct(agent: Any) -> Struct:
-    return agent._values.view(np.recarray)[0]
-
-
 class Decision(Aspirer, Proof):
     """What it knows of its own returns. `promised` is Ĝ in an episode that checks it, or −∞."""
 
     confidence = Parameter(2.0, 0)
     yields_ties = Variable(1.0, 0, 1)
-    searching = Flag(lambda agent: is_searching(_struct(agent)))
-    satisfied = Flag(lambda agent: is_proven(agent, _struct(agent).aspiration))
+    searching = Flag(lambda agent: is_searching(agent._values.view(np.recarray)[0]))
+    satisfied = Flag(lambda agent: is_proven(agent, agent._level))
 
     best_earned = Variable(-math.inf)
     worst_earned = Variable(math.inf)

@@ -20,25 +20,23 @@ def forecast(agent: Struct, table: Structs) -> None:
     the starts seen so far, so Ĝ is undiscounted and stops at the time limit.
     """
     starts = mean = expected = variance = 0.0
+    steps, reached, least_credit = horizon(agent), 0, agent.credit - 2.0 * MAX_WORK
     for at in range(agent.n_listed):
         row = table[table[at].listed]
         starts, mean, row.uses = starts + row.starts, mean + row.starts * row.value, 0.0
     if starts == 0.0:
         return
-    reached, least_credit = 0, agent.credit - MAX_WORK
     for at in range(agent.n_listed):
         row = table[table[at].listed]
         variance += row.starts * (row.value - mean / starts) ** 2 / starts**2
-        reached = arrive(table, table[at].listed, row.starts / starts, reached)
+        reached = arrive(table, table[at].listed, steps, row.starts / starts, reached)
 
-    for left in range(horizon(agent), 0, -1):
+    for left in range(steps, 0, -1):
         playing, reached = reached, 0
-        agent.credit -= playing / 2.0
+        agent.credit -= playing
         for at in range(playing):
-            row = table[table[at].next_place]
-            table[at].place, table[at].share, row.arriving = table[at].next_place, row.arriving, 0.0
-        for at in range(playing):
-            row, share = table[table[at].place], table[at].share
+            row = table[table[at].place[left & 1]]
+            share, row.share[left & 1] = row.share[left & 1], 0.0
             action, tries = row.greedy_action, row.tries[row.greedy_action]
             row.uses += share
             if tries == 0.0 or agent.credit < least_credit:
@@ -47,8 +45,8 @@ def forecast(agent: Struct, table: Structs) -> None:
             for slot in outcomes(row, action):
                 chance = share * (row.outcome_count[action, slot] / tries)
                 expected += chance * mean_reward(agent, row, action, slot)
-                if row.successor[action, slot] != END and left > 1:
-                    reached = arrive(table, row.successor[action, slot], chance, reached)
+                if row.successor[action, slot] != END:
+                    reached = arrive(table, row.successor[action, slot], left - 1, chance, reached)
         if not reached:
             break
 
@@ -63,22 +61,20 @@ def forecast(agent: Struct, table: Structs) -> None:
 
 
 @kernel
-def arrive(table: Structs, state: int, share: float, reached: int) -> int:
-    """Bring a share of episodes to a state. Gives how many states the next step has reached."""
-    if share > 1e-12:
-        if table[state].arriving == 0.0:
-            table[reached].next_place, reached = state, reached + 1
-        table[state].arriving += share
+def arrive(table: Structs, state: int, left: int, share: float, reached: int) -> int:
+    """Bring a share of episodes to a state. Gives how many states that step has reached."""
+    if share > 1e-12 and left:
+        if table[state].share[left & 1] == 0.0:
+            table[reached].place[left & 1], reached = state, reached + 1
+        table[state].share[left & 1] += share
     return reached
 
 
 class Forecast(Declared):
-    """`place` and `share` list where episodes are at one step, and `next_place` at the next."""
+    """`place` lists where episodes are, and `share` how many, for even and for odd steps left."""
 
     expected_return = Variable(None, none=-math.inf)
     standard_error = Variable(0.0)
     uses = Table(per_action=False, is_scratch=True)
-    arriving = Table(per_action=False, is_scratch=True)
-    share = Table(per_action=False, is_scratch=True)
-    place = Table(dtype=int, per_action=False, is_scratch=True)
-    next_place = Table(dtype=int, per_action=False, is_scratch=True)
+    share = Table(per_action=False, slots=2, is_scratch=True)
+    place = Table(dtype=int, per_action=False, slots=2, is_scratch=True)

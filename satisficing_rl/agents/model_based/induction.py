@@ -11,28 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.agents.model_based.model import END, SLOTS, ModelBased, outcomes
-from satisficing_rl.engine import (
-    Parameter,
-    Struct,
-    Structs,
-    Table,
-    Variable,
-    argmax,
-    is_allowed,
-    kernel,
-    only_allowed,
-    vector,
-)
-from satisficing_rl.engine.fields import Declared
+from satisficing_rl.agents.model_based.model import ModelBased
+from satisficing_rl.engine import Parameter, Struct, Structs, Table, Variable, is_allowed, kernel
+from satisficing_rl.engine.masks import only_allowed
 from satisficing_rl.engine.rules import NO_ACTION
+from satisficing_rl.engine.vectors import argmax, vector
 
 TIMED_STEPS = 128
 """For so many last steps of an episode, each step has its own policy. Earlier ones share one."""
 MAX_GAMMA = 1.0 - 1e-9
 """With no discount at all, dawdling would tie with progress."""
-PRECISION = 1e-4
-"""A value has settled when it moves by less than this share of the reward scale or of itself."""
 
 
 def last_action(agent: Any) -> int:
@@ -97,20 +85,22 @@ def hopeful_action(agent: Struct, table: Structs, state: int) -> int:
 def backward_induction(back_up: Callable[..., None]) -> Callable[..., bool]:
     """A kernel that plans for the first `n_listed` states of the table's `listed` column.
 
-    `back_up(agent, table, row, left, top)` fills a row's `q` and `hope` for `left` steps, from
-    the `value` and `best_hope` of one step fewer. `top` is the greatest of those values.
+    `back_up(agent, table, row, left, top, worst)` fills a row's `q` and `hope` for `left` steps,
+    from the `value` and `best_hope` of one step fewer. `top` is the greatest of those values, and
+    `worst` is what the lowest reward would pay at every step.
     The kernel pays `cost` for each of up to `steps` sweeps, and says whether the values settled.
     """
 
     @kernel
     def induce(agent: Struct, table: Structs, steps: int, cost: float) -> bool:
-        agent.discount, top = min(agent.gamma, MAX_GAMMA), 0.0
+        agent.discount, top, worst = min(agent.gamma, MAX_GAMMA), 0.0, 0.0
         for at in range(agent.n_listed):
             row = table[table[at].listed]
             row.value = row.best_hope = 0.0
         for left in range(1, steps + 1):
+            worst = agent.lowest_reward + agent.discount * worst
             for at in range(agent.n_listed):
-                back_up(agent, table, table[table[at].listed], left, top)
+                back_up(agent, table, table[table[at].listed], left, top, worst)
             top, change, hope_change = -math.inf, 0.0, 0.0
             for at in range(agent.n_listed):
                 state = table[at].listed
@@ -132,69 +122,6 @@ def backward_induction(back_up: Callable[..., None]) -> Callable[..., bool]:
         return False
 
     return induce
-
-
-@kernel
-def link_predecessors(table: Structs) -> None:
-    """Chain together, for each state, the slots that lead to it."""
-    n_actions = len(table[0].q)
-    for row in table:
-        row.first_link = -1
-    for state in range(len(table)):
-        row = table[state]
-        for action in range(n_actions):
-            for slot in outcomes(row, action):
-                if row.successor[action, slot] != END:
-                    target = table[row.successor[action, slot]]
-                    row.next_link[action, slot] = target.first_link
-                    target.first_link = (state * n_actions + action) * SLOTS + slot
-
-
-def value_iteration(back_up: Callable[..., float]) -> Callable[..., None]:
-    """A kernel that backs a state up again when a successor's value rises. It ignores the time.
-
-    `back_up(agent, table, state)` gives the rise. Values start at a `floor`: from above, with γ
-    near 1, a loop of states would keep an outdated value alive for thousands of sweeps.
-    """
-
-    @kernel
-    def settle(agent: Struct, table: Structs, floor: float, sweeps: int) -> None:
-        link_predecessors(table)
-        n_states, n_actions, head, waiting = len(table), len(table[0].q), 0, 0
-        agent.credit -= n_states
-        for state in range(n_states):
-            table[state].is_queued = table[state].is_entered
-            if table[state].is_entered:
-                table[state].value, table[waiting].queue, waiting = floor, state, waiting + 1
-        for _ in range(sweeps * waiting):
-            if waiting == 0:
-                break
-            state = table[head].queue
-            head, waiting, table[state].is_queued = _wrapped(head + 1, n_states), waiting - 1, 0
-            agent.credit -= 1.0
-            link = table[state].first_link if back_up(agent, table, state) > 0.0 else -1
-            while link >= 0:
-                source = link // (n_actions * SLOTS)
-                if not table[source].is_queued:
-                    table[_wrapped(head + waiting, n_states)].queue = source
-                    table[source].is_queued, waiting = 1, waiting + 1
-                link = table[source].next_link[link // SLOTS % n_actions, link % SLOTS]
-
-    return settle
-
-
-@kernel
-def _wrapped(position: int, length: int) -> int:
-    return position if position < length else position - length
-
-
-class Queued(Declared):
-    """The room that `value_iteration` works in."""
-
-    first_link = Table(dtype=int, per_action=False, is_scratch=True)
-    next_link = Table(dtype=np.int32, slots=SLOTS, is_scratch=True)
-    queue = Table(dtype=int, per_action=False, is_scratch=True)
-    is_queued = Table(dtype=int, per_action=False, is_scratch=True)
 
 
 class FiniteHorizon(ModelBased):
@@ -222,6 +149,4 @@ class FiniteHorizon(ModelBased):
     time_limit = Variable(0.0, 0)
     last_truncation = Variable(0.0, 0)
     has_terminated = Variable(0, 0, 1, dtype=int)
-
-    listed = Table(dtype=int, per_action=False, is_scratch=True)
     n_listed = Variable(0, dtype=int)

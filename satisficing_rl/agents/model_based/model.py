@@ -3,17 +3,9 @@
 import numpy as np
 
 from satisficing_rl.agents.tabular import Agent
-from satisficing_rl.engine import (
-    Parameter,
-    Struct,
-    Structs,
-    Table,
-    Variable,
-    kernel,
-    last_state,
-    uniform,
-)
+from satisficing_rl.engine import Parameter, Struct, Structs, Table, Variable, kernel, last_state
 from satisficing_rl.engine.rules import Step
+from satisficing_rl.engine.streams import uniform
 
 SLOTS = 16
 """How many different outcomes of an action the model tells apart."""
@@ -30,21 +22,16 @@ def outcomes(row: Struct, action: int) -> range:
 
 
 @kernel
-def is_doubling(row: Struct, action: int) -> bool:
-    """Whether one more try brings an action's tries to a power of two."""
-    tries = int(row.tries[action])
-    return tries & (tries + 1) == 0
-
-
-@kernel
-def count_outcome(
-    agent: Struct, row: Struct, action: int, reward: float, successor: int
-) -> tuple[bool, float]:
-    """Count a transition. Gives whether its outcome is new, and the reward's squared deviation.
+def count_transition(agent: Struct, table: Structs, step: Step) -> tuple[bool, float]:
+    """Gives whether its outcome is new, and the reward's squared deviation.
 
     When the slots are full, a new outcome joins the rarest. Outcomes that share a slot each name
     its successor with a chance in proportion to their counts, so the model stays unbiased.
     """
+    state, action, reward, next_state, terminated = step
+    row, successor = table[state], END if terminated else next_state
+    row.is_entered = 1
+    table[next_state].is_entered |= not terminated
     used, slot, rarest = row.n_outcomes[action], 0, 0
     while slot < used and row.successor[action, slot] != successor:
         if row.outcome_count[action, slot] < row.outcome_count[action, rarest]:
@@ -67,13 +54,6 @@ def count_outcome(
         agent.reward_scale = abs(reward)
     agent.credit += agent.planning
     return is_new, deviation * (reward - row.outcome_reward[action, slot])
-
-
-@kernel
-def overhear(agent: Struct, table: Structs, step: Step) -> None:
-    """Count a transition, and do no more."""
-    successor = END if step.terminated else step.next_state
-    count_outcome(agent, table[step.state], step.action, step.reward, successor)
 
 
 @kernel
@@ -115,6 +95,11 @@ class ModelBased(Agent):
     successor = Table(0, END, last_state, dtype=np.int32, slots=SLOTS)
     outcome_count = Table(0.0, 0, slots=SLOTS)
     outcome_reward = Table(slots=SLOTS)
+
+    # A list of states to visit, and how a search reached each. Between searches, `distance` is 0.
+    listed = Table(dtype=int, per_action=False, is_scratch=True)
+    distance = Table(dtype=int, per_action=False, is_scratch=True)
+    came_from = Table(dtype=int, per_action=False, is_scratch=True)
 
     credit = Variable(50_000.0)  # Enough to start with that small worlds never wait.
     lowest_reward = Variable(0.0)

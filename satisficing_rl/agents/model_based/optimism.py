@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
 from satisficing_rl.agents.model_based.model import END, NO_SCALE, outcomes
-from satisficing_rl.agents.model_based.uncertainty import NEGLIGIBLE, is_unknown
 from satisficing_rl.engine import Struct, Structs, kernel
 
+NEGLIGIBLE = 0.01
+"""A share of the largest reward that is not worth a step."""
 PRIZE = 30.0
 """What something unknown is hoped to add, in units of the best value or the largest reward."""
 
@@ -27,21 +30,14 @@ def deviations(
     for slot in outcomes(row, action):
         successor = row.successor[action, slot]
         future = 0.0 if successor == END else agent.discount * table[successor].value
-        deviation = mean_reward(agent, row, action, slot) + future - centre
+        deviation = row.outcome_reward[action, slot] + future - centre
         total += row.outcome_count[action, slot] * deviation
         squares += row.outcome_count[action, slot] * deviation**2
     return total, squares
 
 
 @kernel
-def untried_value(agent: Struct, left: int) -> float:
-    """Just above the worst that so many steps can pay, so that a try beats a way to nowhere."""
-    steps = -math.expm1(left * math.log(agent.discount)) / (1.0 - agent.discount)
-    return (1.0 - 1e-9) * agent.lowest_reward * steps + 1e-30 * agent.reward_scale
-
-
-@kernel
-def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -> None:
+def back_up(agent: Struct, table: Structs, row: Struct, _: int, top: float, worst: float) -> None:
     """Q(s,a) = Σ p (r + γ V(s′)), and H(s,a) = Σ p (r + γ max H(s′,·)) + bonus.
 
     The bonus has the two terms of a Bernstein bound. One is in proportion to the standard error
@@ -51,35 +47,31 @@ def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -
     # An unknown action must be worth the way to it, however costly that is.
     prize = top + PRIZE * (scale - agent.lowest_reward * agent.longest_episode)
     least = NEGLIGIBLE * agent.reward_scale if agent.reward_scale != NO_SCALE else 0.0
-    untried = math.nan
+    # Just above the worst, so that a try beats a way to nowhere.
+    untried, discount = (1.0 - 1e-9) * worst + 1e-30 * agent.reward_scale, agent.discount
     for action in range(len(row.q)):
         if row.tries[action] == 0.0:
-            untried = untried_value(agent, left) if math.isnan(untried) else untried
             row.q[action], row.hope[action] = untried, prize
             continue
-        q = hope = 0.0
-        luckiest = -math.inf
+        q = squares = hope = bonus = 0.0
+        luckiest, share, width = -math.inf, 1.0 / row.tries[action], row.width[action]
         for slot in outcomes(row, action):
-            successor = row.successor[action, slot]
+            successor, count = row.successor[action, slot], row.outcome_count[action, slot]
             seems = might = mean_reward(agent, row, action, slot)
             if successor != END:
-                seems += agent.discount * table[successor].value
-                might += agent.discount * table[successor].best_hope
-            q += row.outcome_count[action, slot] * seems
-            hope += row.outcome_count[action, slot] * might
-            luckiest = max(luckiest, might)
-        share = 1.0 / row.tries[action]
-        q, hope, bonus = q * share, hope * share, 0.0
-        if row.n_outcomes[action] > 1 and row.width[action] > 0.0 and luckiest > hope:
-            error = row.width[action] * math.sqrt(
-                deviations(agent, table, row, action, q)[1] * share
-            )
-            # Luck cannot beat the luckiest outcome. Otherwise a risky loop would seem to pay.
-            bonus = error / (1.0 + error / (luckiest - hope))
-        if row.noise[action] > 0.0:
-            bonus += row.width[action] * math.sqrt(2.0 * row.noise[action])
-        hidden = max(top - hope - bonus, 0.0) + agent.hidden_share * PRIZE * scale
-        bonus += max(row.hidden_chance[action] * hidden - least, 0.0)
-        row.has_bonus[action] = bonus > 0.0
-        row.q[action] = q
-        row.hope[action] = prize if is_unknown(agent, row, action) else hope + bonus
+                after = table[np.uint32(successor)]
+                seems, might = seems + discount * after.value, might + discount * after.best_hope
+            q, squares = q + count * seems, squares + count * seems * seems
+            hope, luckiest = hope + count * might, max(luckiest, might)
+        q, hope = q * share, hope * share
+        if 0.0 < width < math.inf:
+            if row.n_outcomes[action] > 1 and luckiest > hope:
+                error = width * math.sqrt(max(squares * share - q * q, 0.0))
+                # Luck cannot beat the luckiest outcome. Otherwise a risky loop would seem to pay.
+                bonus = error / (1.0 + error / (luckiest - hope))
+            if row.noise[action] > 0.0:
+                bonus += width * math.sqrt(2.0 * row.noise[action])
+            hidden = max(top - hope - bonus, 0.0) + agent.hidden_share * PRIZE * scale
+            bonus += max(row.hidden_chance[action] * hidden - least, 0.0)
+        row.has_bonus[action], row.q[action] = bonus > 0.0, q
+        row.hope[action] = hope + bonus if width < math.inf else prize

@@ -4,21 +4,8 @@ import math
 
 import numpy as np
 
-from satisficing_rl.agents.model_based.induction import (
-    FiniteHorizon,
-    backward_induction,
-    close_episode,
-    hopeful_action,
-    horizon,
-)
-from satisficing_rl.agents.model_based.model import (
-    END,
-    SLOTS,
-    count_step,
-    is_due_mid_episode,
-    outcomes,
-    overhear,
-)
+from satisficing_rl.agents.model_based import induction, model
+from satisficing_rl.agents.model_based.model import END, SLOTS, outcomes
 from satisficing_rl.engine import Parameter, Rule, Struct, Structs, Table, below, kernel, uniform
 from satisficing_rl.engine.compiler import subroutine
 from satisficing_rl.engine.rules import Step
@@ -49,7 +36,7 @@ def draw_action(agent: Struct, table: Structs, row: Struct, action: int) -> None
 
 
 @kernel
-def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -> None:
+def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float, _: float) -> None:
     """Q on the model as counted, where an untried action is the worst, and H on the sample."""
     for action in range(len(row.q)):
         q = future = 0.0
@@ -68,43 +55,39 @@ def back_up(agent: Struct, table: Structs, row: Struct, left: int, top: float) -
         row.hope[action] = row.drawn_reward[action] + agent.discount * future
 
 
-induce = backward_induction(back_up)
+induce = induction.backward_induction(back_up)
 
 
 @subroutine
 def plan(agent: Struct, table: Structs) -> None:
-    """Draw one world from the posterior, and solve it."""
+    """Draw one world from the posterior, and solve it, if it is in credit."""
+    if agent.credit <= 0.0:
+        return
     agent.n_listed = len(table)
     for state in range(len(table)):
         table[state].listed = state
         for action in range(len(table[state].q)):
             draw_action(agent, table, table[state], action)
-    induce(agent, table, horizon(agent), len(table))
+    induce(agent, table, induction.horizon(agent), len(table))
 
 
 @kernel
 def update(agent: Struct, table: Structs, step: Step) -> None:
     """Count the transition. A task without episodes gets a new sample every 1,024 steps."""
-    overhear(agent, table, step)
-    count_step(agent)
+    model.count_transition(agent, table, step)
+    model.count_step(agent)
     agent.has_terminated = step.terminated
-    if is_due_mid_episode(agent):
-        digest(agent, table)
-
-
-@kernel
-def digest(agent: Struct, table: Structs) -> None:
-    if agent.credit > 0.0:
+    if model.is_due_mid_episode(agent):
         plan(agent, table)
 
 
 @kernel
 def end_episode(agent: Struct, table: Structs) -> None:
-    close_episode(agent)
-    digest(agent, table)
+    induction.close_episode(agent)
+    plan(agent, table)
 
 
-class PSRL(FiniteHorizon):
+class PSRL(induction.FiniteHorizon):
     """Posterior sampling: in each episode it plays the best policy of one world that it draws.
 
     Its priors are in units of reward, so set them for your world.
@@ -121,7 +104,7 @@ class PSRL(FiniteHorizon):
     """
 
     name = "psrl"
-    rule = Rule(hopeful_action, update, end_episode, overhear, digest)
+    rule = Rule(induction.hopeful_action, update, end_episode, model.count_transition, plan)
 
     concentration = Parameter(1.0, 1e-6)
     reward_mean = Parameter(1.0)

@@ -1,8 +1,8 @@
 """R-Max (Brafman and Tennenholtz, 2002), whose model here goes on learning from known actions."""
 
 from satisficing_rl.agents.model_based import model
-from satisficing_rl.agents.model_based.induction import PRECISION, Queued, value_iteration
-from satisficing_rl.agents.model_based.model import END, ModelBased, count_step, outcomes
+from satisficing_rl.agents.model_based.model import END, ModelBased, outcomes
+from satisficing_rl.agents.model_based.search import PRECISION, value_iteration
 from satisficing_rl.agents.q_learning import allowed_q, greedy
 from satisficing_rl.engine import Parameter, Rule, Struct, Structs, kernel, maximum
 from satisficing_rl.engine.rules import Step
@@ -35,34 +35,27 @@ settle = value_iteration(back_up)
 
 
 @kernel
-def plan(agent: Struct, table: Structs) -> None:
-    settle(agent, table, agent.lowest_reward * agent.longest_episode, MAX_SWEEPS)
-
-
-@kernel
-def overhear(agent: Struct, table: Structs, step: Step) -> None:
-    model.overhear(agent, table, step)
-    table[step.state].is_entered = 1
-    table[step.next_state].is_entered |= not step.terminated
+def plan(agent: Struct, table: Structs, origin: int) -> None:
+    if agent.credit > 0.0:
+        settle(agent, table, origin, agent.lowest_reward * agent.longest_episode, MAX_SWEEPS)
 
 
 @kernel
 def digest(agent: Struct, table: Structs) -> None:
-    if agent.credit > 0.0:
-        plan(agent, table)
+    plan(agent, table, 0)
 
 
 @kernel
 def update(agent: Struct, table: Structs, step: Step) -> None:
     """Count the transition and back up both states. Plan anew if the later one's value moved."""
-    overhear(agent, table, step)
-    count_step(agent)
+    model.count_transition(agent, table, step)
+    model.count_step(agent)
     after = step.state if step.terminated else step.next_state
     rise = back_up(agent, table, step.state)
     if after != step.state or rise == 0.0:
         rise = back_up(agent, table, after)
-    if rise != 0.0 and agent.credit > 0.0:
-        plan(agent, table)
+    if rise != 0.0:
+        plan(agent, table, after)
 
 
 @kernel
@@ -70,7 +63,7 @@ def end_episode(agent: Struct, table: Structs) -> None:
     agent.episode_steps = 0.0
 
 
-class RMax(ModelBased, Queued):
+class RMax(ModelBased):
     """R-Max: it plans on a model in which every little-tried action leads to the best return.
 
     Attributes:
@@ -83,7 +76,7 @@ class RMax(ModelBased, Queued):
     """
 
     name = "r-max"
-    rule = Rule(greedy, update, end_episode, overhear, digest)
+    rule = Rule(greedy, update, end_episode, model.count_transition, digest)
 
     initial_value = Parameter(10.0)
     known_after = Parameter(1, 1, dtype=int)

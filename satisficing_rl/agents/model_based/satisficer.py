@@ -5,30 +5,26 @@ import math
 from satisficing_rl.agents.model_based import decision, induction
 from satisficing_rl.agents.model_based.change import Change, is_disappointed, start_afresh
 from satisficing_rl.agents.model_based.forecast import Forecast
-from satisficing_rl.agents.model_based.model import END, count_outcome, count_step, is_doubling
+from satisficing_rl.agents.model_based.model import END, count_step, count_transition
 from satisficing_rl.agents.model_based.planner import Planner, plan_if_due
-from satisficing_rl.agents.model_based.uncertainty import Uncertainty, is_unknown
-from satisficing_rl.engine import Rule, Struct, Structs, Variable, below, is_allowed, kernel
+from satisficing_rl.agents.model_based.uncertainty import Uncertainty, is_unknown, unknown_action
+from satisficing_rl.engine import Rule, Struct, Structs, Variable, is_allowed, kernel
 from satisficing_rl.engine.rules import NO_ACTION, Step
 
 
 @kernel
 def choose(agent: Struct, table: Structs, state: int) -> int:
     """While it explores: an unknown action, or the way to one, or argmax H. Otherwise argmax Q."""
-    row = table[state]
-    if not decision.explores(agent):
-        return induction.first_best(agent, state, row.q)
-    if agent.n_unknown:
-        chosen, unknown = NO_ACTION, 0
-        for action in range(len(row.q)):
-            if is_unknown(agent, row, action) and is_allowed(agent, state, action):
-                unknown += 1
-                chosen = action if below(unknown, agent.stream) == 0 else chosen
-        if unknown:
-            return chosen
-        if row.route != NO_ACTION and is_allowed(agent, state, row.route):
-            return row.route
-    return induction.hopeful_action(agent, table, state)
+    row, is_exploring = table[state], decision.explores(agent)
+    if is_exploring and agent.n_unknown:
+        action = unknown_action(agent, table, state)
+        action = row.route if action == NO_ACTION else action
+        if action != NO_ACTION and is_allowed(agent, state, action):
+            return action
+    is_timed = induction.steps_left(agent) <= agent.timed_steps
+    if is_exploring and (is_timed or row.best_hope != row.value):
+        return induction.hopeful_action(agent, table, state)
+    return induction.first_best(agent, state, row.q)
 
 
 @kernel
@@ -40,16 +36,18 @@ def learn(agent: Struct, table: Structs, step: Step) -> None:
     row, after, successor = table[state], table[next_state], END if terminated else next_state
     if is_disappointed(agent, table, row, action, reward, successor):
         start_afresh(agent, table)
-    is_new, scatter = count_outcome(agent, row, action, reward, successor)
+    # Like UCRL2, it plans anew whenever the tries of an action that it hopes for double.
+    tries = int(row.tries[action])
+    if row.has_bonus[action] and tries & (tries + 1) == 0 and decision.explores(agent):
+        agent.is_outdated = 1
+    is_new, scatter = count_transition(agent, table, step)
     row.scatter[action] += scatter
     row.last_tried[action] = agent.episodes
     if is_new:
-        row.did_nothing[action] = successor == state and reward >= -0.1 * agent.reward_scale
-        row.is_entered = row.is_seen = agent.is_outdated = agent.may_find_route = 1
+        row.is_seen = agent.is_outdated = agent.may_find_route = 1
         agent.idle_finds = agent.idle_finds + 1.0 if after.is_seen else 0.0
         agent.n_unknown = max(agent.n_unknown, 1)  # The next plan will count them.
     after.is_seen = 1
-    after.is_entered |= not terminated
 
 
 @kernel
@@ -58,9 +56,7 @@ def update(agent: Struct, table: Structs, step: Step) -> None:
     state, action, _, next_state, terminated = step
     row, is_exploring = table[state], decision.explores(agent)
     if agent.episode_steps == 0.0:
-        agent.is_outdated |= row.starts == 0.0 or agent.discount != min(
-            agent.gamma, induction.MAX_GAMMA
-        )
+        agent.is_outdated |= row.starts == 0.0
         agent.start_state, agent.has_searched, agent.follows_policy = state, 0, 1
         is_scored = not is_exploring and agent.model_age >= decision.FIRST_CHECK
         agent.promised = agent.expected_return if is_scored else -math.inf
@@ -68,13 +64,10 @@ def update(agent: Struct, table: Structs, step: Step) -> None:
     if agent.follows_policy and action != induction.first_best(agent, state, row.q):
         decision.leave_policy(agent)
     if is_exploring:
-        # Like UCRL2, it plans anew whenever the tries of an action that it hopes for double.
-        unknown = is_unknown(agent, row, action)
-        agent.is_outdated |= unknown or (row.has_bonus[action] and is_doubling(row, action))
+        unknown = is_unknown(agent, row, state, action)
+        agent.is_outdated |= unknown
         agent.has_searched |= unknown or (row.has_bonus[action] and row.q[action] < row.value)
-    elif (
-        agent.promised > -math.inf and row.tries[action] == 0.0 and not decision.is_on_trial(agent)
-    ):
+    elif agent.promised > -math.inf and not (row.tries[action] or decision.is_on_trial(agent)):
         # The policy knows no way from here, and what the agent learns next is not to its credit.
         decision.score_forecast(agent, min(agent.worst_earned, agent.episode_return))
     learn(agent, table, step)
@@ -86,12 +79,9 @@ def update(agent: Struct, table: Structs, step: Step) -> None:
 
 @kernel
 def end_episode(agent: Struct, table: Structs) -> None:
-    has_new_limit = induction.close_episode(agent)
+    agent.is_outdated |= induction.close_episode(agent) or agent.is_replaying
     agent.model_age += 1.0
     agent.searches += agent.has_searched
-    is_content = not (agent.aspiration_is_heard or decision.is_searching(agent))
-    agent.is_outdated |= is_content and agent.episode_return < agent.aspiration
-    agent.is_outdated |= has_new_limit or agent.is_replaying or agent.has_searched
     decision.judge_episode(agent)
     digest(agent, table)
     decision.announce(agent)
