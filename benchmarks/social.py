@@ -1,4 +1,4 @@
-"""The figures of docs/algorithms/sharing.md and hierarchy.md, as Markdown tables.
+"""The figures of docs/results/groups.md, as Markdown tables.
 
 python benchmarks/social.py [policy] [harm] [choices] [leader]
 """
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from satisficer_study import SCORING_SEED, play, print_head, print_row, run_parts, with_error
 from satisficer_worlds import EXPLORATION, GOALS, MAPS, TASKS, TOY_TEXT, World, grid
-from scipy.stats import gmean
+from scipy.stats import gmean, sem
 
 import satisficing_rl as srl
 
@@ -28,7 +28,8 @@ def policy_scores(worlds: list[World], group: dict[str, Any] = SIXTEEN) -> list[
     """By run: regret alone and in the group, and its numbers over those of sharing every step."""
     found = []
     for world in worlds:
-        runs = max(world.runs // 8 // len(worlds), 2)
+        # RiverSwim's returns vary so much that luck alone moves a member's regret by up to 180.
+        runs = 200 if world.env == "RiverSwim-v0" else max(world.runs // 8 // len(worlds), 2)
         [alone] = play(world, [{"agent": "satisficer"}], 8 * runs)
         record = ["episode_return", "episode_length", "numbers_sent"]
         [played] = play(world, [group], runs, summaries_only=False, record=record)
@@ -39,43 +40,36 @@ def policy_scores(worlds: list[World], group: dict[str, Any] = SIXTEEN) -> list[
 
 
 def policy() -> None:
-    print_head("World", "Alone", "Sixteen", "Ratio", "Numbers, over sharing experience")
+    print_head("World", "Groups", "Alone", "Sixteen", "Ratio", "Numbers, over sharing experience")
     ratios = []
     for name, worlds in policy_worlds().items():
         alone, shared, numbers = policy_scores(worlds)
         ratios.append(shared.mean() / alone.mean())
         cells = with_error(alone), with_error(shared), f"{ratios[-1]:.2f}", f"{numbers.mean():.3f}"
-        print_row(name, *cells)
-    print_row("Geometric mean", "", "", f"{gmean(ratios):.2f}", "")
-
-
-def harm_cases(**settings: Any) -> dict[str, dict[str, Any]]:
-    rewards = np.array([8, 1, 3, 5, 6, 4, 2, 7])
-    shuffled = [{"env_kwargs": {"rewards": np.roll(rewards, at).tolist()}} for at in range(8)]
-    richer = [{"env_kwargs": {"rewards": (rewards + 1).tolist()}}, {"count": 7}]
-    blind = [{"agent": "q-learning", "params": {"epsilon": 0}}, {"count": 7}]
-    lie = {"bias": {0: 10.0}}
-    cases = {
-        "All honest": ([{"count": 8}], {}),
-        "On a ring": ([{"count": 8}], {"graph": "ring"}),
-        "Half the posts are lost": ([{"count": 8}], {"loss": 0.5}),
-        "They meet every 10th episode": ([{"count": 8}], {"every": 10}),
-        "One adds 10 to its record": ([{"count": 8}], lie),
-        "A poor learner adds 10": (blind, lie),
-        "One world pays 1 more": (richer, {}),
-        "Each has its best goal elsewhere": (shuffled, {}),
-    }
-    return {
-        name: {**SIXTEEN, "size": None, "members": members, "exchange_params": options | settings}
-        for name, (members, options) in cases.items()
-    }
+        print_row(name, len(shared), *cells)
+    print_row("Geometric mean", "", "", "", f"{gmean(ratios):.2f}", "")
 
 
 def harm() -> None:
     """Eight Satisficers in SuboptimaWorld. The first member is not scored."""
+    rewards, eight, lie = np.array([8, 1, 3, 5, 6, 4, 2, 7]), [{"count": 8}], {"bias": {0: 10.0}}
+    shuffled = [{"env_kwargs": {"rewards": np.roll(rewards, at).tolist()}} for at in range(8)]
+    richer = [{"env_kwargs": {"rewards": (rewards + 1).tolist()}}, {"count": 7}]
+    blind = [{"agent": "q-learning", "params": {"epsilon": 0}}, {"count": 7}]
+    cases = {
+        "All honest": (eight, {}),
+        "On a ring": (eight, {"graph": "ring"}),
+        "Half the posts are lost": (eight, {"loss": 0.5}),
+        "They meet every 10th episode": (eight, {"every": 10}),
+        "One adds 10 to its record": (eight, lie),
+        "A poor learner adds 10": (blind, lie),
+        "One world pays 1 more": (richer, {}),
+        "Each has its best goal elsewhere": (shuffled, {}),
+    }
     print_head("Case", "Regret", "Final return")
-    for name, case in harm_cases().items():
-        del case["size"]
+    for name, (members, options) in cases.items():
+        case = {"agent": "satisficer", "members": members, "exchange": "policy"}
+        case["exchange_params"] = options
         [played] = play(World(), [case], 40, summaries_only=False, record=["episode_return"])
         returns = played.episode_return.isel(member=slice(1, None)).mean("member")
         final = f"{returns[:, -100:].mean():.3f}"
@@ -151,7 +145,16 @@ LEADER_TASKS = {
     "RiverSwim": EXPLORATION["RiverSwim 6"],
     **{name: TOY_TEXT[name] for name in ("FrozenLake", "CliffWalking", "Taxi")},
 }
-NOISIEST = ("SuboptimaWorld", "With noise", "Corridor")
+UNSEEN_TASKS = {
+    "Slip": GOALS["Slip"],
+    "Inventory": EXPLORATION["Inventory"],
+    "Map with a step cost": MAPS["Step cost"]([SCORING_SEED, 0]),
+    **{name: TASKS[name]([SCORING_SEED, 0]) for name in ("Shortest path", "Machine repair")},
+}
+"""These played no part in the design."""
+LEADER_RUNS = dict.fromkeys(["SuboptimaWorld", "With noise", "Corridor", "Slip"], 2000)
+LEADER_RUNS |= dict.fromkeys(["CliffWalking", "Taxi", "Inventory"], 50)
+"""The rest have 200 runs."""
 
 
 def hierarchy(**settings: Any) -> dict[str, Any]:
@@ -165,15 +168,19 @@ def leader() -> None:
     bereft = hierarchy(leader="return") | {"schedule": [{"episode": 1000, "leave": "top"}]}
     groups = [hierarchy(), hierarchy(leader="return"), bereft]
     names = [*(f"γ = {it:g}" for it in GAMMAS), "Reliability", "Return", "Return, top lost"]
-    print_head("Task", *names)
-    ratios = []
-    for name, world in LEADER_TASKS.items():
-        scores = play(world, fixed + groups, 400 if name in NOISIEST else 50, episodes=3000)
-        regrets = [each.regret.mean().item() for each in scores]
-        ratios.append(np.divide(regrets, min(regrets[: len(fixed)])))
-        print_row(name, *(f"{each:.2f}" for each in ratios[-1]))
-    for name, summary in {"Geometric mean": gmean, "Worst": np.max}.items():
-        print_row(name, *(f"{each:.2f}" for each in summary(ratios, axis=0)))
+    for tasks in LEADER_TASKS, UNSEEN_TASKS:
+        print_head("Task", *names)
+        ratios, errors = [], []
+        for name, world in tasks.items():
+            scores = play(world, fixed + groups, LEADER_RUNS.get(name, 200), episodes=3000)
+            regrets = np.array([each.regret for each in scores])
+            best = regrets[regrets[: len(fixed)].mean(axis=1).argmin()]
+            ratios.append(regrets.mean(axis=1) / best.mean())
+            errors.append(sem(regrets / regrets.mean(axis=1)[:, None] - best / best.mean(), axis=1))
+            print_row(name, *(f"{each:.2f}" for each in ratios[-1]))
+        means, error = gmean(ratios), np.linalg.norm(errors, axis=0) / len(tasks)
+        print_row("Geometric mean", *map("{:.3f} ± {:.3f}".format, means, means * error))
+        print_row("Worst", *(f"{each:.2f}" for each in np.max(ratios, axis=0)))
 
 
 if __name__ == "__main__":

@@ -102,8 +102,8 @@ class Pooling(Sharing):
 
     def workspace(self, members: Sequence[Member]) -> Any:
         bias = np.array([*self._bias, 0.0] if isinstance(self._bias, list) else [self._bias], float)
-        links, posts, *_ = super().workspace(members)
-        return Pools(links, bias, posts, np.empty(posts.T.shape), *np.empty((3, posts.shape[1])))
+        links, posts, heard, _ = super().workspace(members)
+        return Pools(links, bias, posts, heard.reshape(posts.T.shape), *np.empty((3, len(posts.T))))
 
     def arguments(self) -> dict[str, Any]:
         return {"bias": self._bias}
@@ -210,22 +210,18 @@ def any_pool(group: Struct, members: Structs, pools: Pools, listener: int, colum
     if group.pool == MEAN:
         added = own - echo if has_echo else own if has_own else 0.0
         return (pools.totals[column] / weight + added) / (count + has_own)
-    others, place = int(count), group.pool * (count + has_own - 1)
-    rank = int(place) + (not has_own)  # A missing `own` is −inf, and so comes first.
-    low, middle = _other(values, others, echo, rank - 1), _other(values, others, echo, rank)
-    lower = min(max(own, low), middle)
-    if place == int(place):
-        return lower
-    upper = min(max(own, middle), _other(values, others, echo, rank + 1))
+    place, first = group.pool * (count + has_own - 1), not has_own  # A missing `own` is −inf.
+    lower = _ranked(values, int(count), echo, own, first + int(place))
+    upper = _ranked(values, int(count), echo, own, first + int(np.ceil(place)))
     return lower + (place - int(place)) * (upper - lower)
 
 
 @kernel
-def _other(values: np.ndarray, others: int, echo: float, rank: int) -> float:
-    """The value of this rank once `echo` is taken out. Past either end it is infinite."""
-    if not 0 <= rank < others:
-        return -np.inf if rank < 0 else np.inf
-    return values[rank + (values[rank] >= echo)]
+def _ranked(values: np.ndarray, others: int, echo: float, own: float, rank: int) -> float:
+    """The value of this rank, once `echo` is taken out of the sorted values and `own` put in."""
+    below = values[rank - 1 + (values[rank - 1] >= echo)] if rank > 0 else -np.inf
+    above = values[rank + (values[rank] >= echo)] if rank < others else np.inf
+    return min(max(own, below), above)
 
 
 @kernel
