@@ -4,8 +4,12 @@ python benchmarks/social.py [policy] [harm] [choices] [leader]
 """
 
 import time
+import timeit
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from satisficer_study import SCORING_SEED, play, print_head, print_row, run_parts, with_error
 from satisficer_worlds import EXPLORATION, GOALS, MAPS, TASKS, TOY_TEXT, World, grid
@@ -111,25 +115,35 @@ def numpy_two_arms(runs: int, alpha: float, copying: float, conformity: float) -
     return choices
 
 
+def cpu_seconds(job: Callable[[], Any]) -> float:
+    return min(timeit.repeat(job, timer=time.process_time, number=1, repeat=3))
+
+
 def choices(runs: int = 10_000) -> None:
-    """Ten softmax Q-learners between a sure 1 and a Normal(1.5, 1)."""
-    experiment = {"env": "GaussianBandit-v0", "episodes": 150, "record": ["action"]}
-    experiment["env_kwargs"] = {"means": [1, 1.5], "reward_noise": [0, 1]}
-    print_head("α", "σ", "θ", "Risky", "In NumPy", "Speed over NumPy's", "Over its two-armed one")
+    """Ten softmax Q-learners between a sure 1 and a Normal(1.5, 1), for 150 pulls."""
+    arms = {"means": [1, 1.5], "reward_noise": [0, 1]}
+
+    def ours(alpha: float, copying: float, conformity: float) -> Any:
+        group = {"agent": "softmax-q", "params": {"alpha": alpha, "beta": 7}, "size": 10}
+        group["exchange"] = "choices"
+        group["exchange_params"] = {"copying": copying, "conformity": conformity}
+        world, settings = World("GaussianBandit-v0", arms), {"episodes": 150, "record": ["action"]}
+        return play(world, [group], runs, summaries_only=False, **settings)[0].action
+
+    print_head("α", "σ", "θ", "Risky", "In NumPy")
     for case in (0.5, 0, 1), (0.5, 0.25, 2), (0.5, 0.5, 2), (0.5, 0.5, 1), (0.8, 0.25, 4):
-        group = {"agent": "softmax-q", "params": {"alpha": case[0], "beta": 7}, "size": 10}
-        group["exchange_params"] = {"copying": case[1], "conformity": case[2]}
-        experiment["conditions"] = {"copying": {**group, "exchange": "choices"}}
-        srl.run(experiment | {"runs": 1}, workers=1, progress=False)
-        began = time.process_time()
-        ours = srl.run(experiment | {"runs": runs}, workers=1, progress=False)["copying"].action
-        times = [began, time.process_time()]
-        for loop in (numpy_any_arms, numpy_two_arms):
-            theirs = loop(runs, *case)
-            times.append(time.process_time())
-        seconds = np.diff(times)
-        shares = f"{ours[..., 75:].mean():.3f}", f"{theirs[75:].mean():.3f}"
-        print_row(*case, *shares, *(seconds[1:] / seconds[0]).round(2))
+        shares = ours(*case)[..., 75:].mean(), numpy_two_arms(runs, *case)[75:].mean()
+        print_row(*case, *(f"{each:.3f}" for each in shares))
+
+    env, case = gym.make("GaussianBandit-v0", **arms), (0.5, 0.25, 2)
+    one = srl.Group([srl.SoftmaxQ(env, seed=seed) for seed in range(10)], srl.ShareChoices())
+    print_head("Groups", "Speed over NumPy's", "Over its two-armed one")
+    for groups, job in (
+        (1, partial(one.learn, 150, record=["action"])),
+        (runs, partial(ours, *case)),
+    ):
+        peers = [partial(loop, groups, *case) for loop in (numpy_any_arms, numpy_two_arms)]
+        print_row(groups, *(np.array([*map(cpu_seconds, peers)]) / cpu_seconds(job)).round(2))
 
 
 GAMMAS = (0.7, 0.8, 0.9, 0.95, 0.99, 1.0)

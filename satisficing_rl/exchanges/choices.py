@@ -1,27 +1,19 @@
 """Copying what the neighbours did, after Toyokawa and Gaissmaier (2022)."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from satisficing_rl.engine import Parameter, Struct, Structs, kernel
+from satisficing_rl.engine import Parameter, Struct, Structs, kernel, store, vector
 from satisficing_rl.engine.rules import NO_ACTION
-from satisficing_rl.exchanges.links import Links, hear_alike
+from satisficing_rl.exchanges.links import hear_alike
 from satisficing_rl.exchanges.sharing import Sharing, meeting
 from satisficing_rl.members.member import Member
 
 
-class Tally(NamedTuple):
-    """`counts` is F by state and action. `powers` is (0.1 + F)^θ by F, and ends with that θ."""
-
-    links: Links
-    counts: np.ndarray
-    powers: np.ndarray
-
-
 @kernel
-def post(group: Struct, members: Structs, tables: Structs, tally: Tally, speaker: int) -> int:
+def post(group: Struct, members: Structs, tables: Structs, mail: Any, speaker: int) -> int:
     """Its latest choice in each state where it has made one."""
     count = 0
     for row in tables[speaker]:
@@ -30,37 +22,47 @@ def post(group: Struct, members: Structs, tables: Structs, tally: Tally, speaker
 
 
 @kernel
-def gather(group: Struct, members: Structs, tables: Structs, tally: Tally, speakers: Any) -> int:
+def pull_of(group: Struct, powers: np.ndarray, count: float) -> float:
+    """(0.1 + F)^θ. A power takes longer than a step does, so those of whole numbers are kept."""
+    is_kept = count < len(powers) - 1 and count == int(count)
+    return powers[np.uint32(count)] if is_kept else (0.1 + count) ** group.conformity
+
+
+@kernel
+def gather(group: Struct, members: Structs, tables: Structs, mail: Any, speakers: Any) -> int:
     """F_a is the weight of the speakers who last chose a."""
-    if tally.powers[-1] != group.conformity:  # A power takes longer than a step does.
-        for count in range(len(tally.powers)):
-            tally.powers[count] = (0.1 + count) ** group.conformity
-        tally.powers[-1] = group.conformity
-    for state in range(tables.shape[1]):
-        for action in range(len(tables[0, 0].advice)):
-            tally.counts[state, action] = 0.0
+    links, tallies, powers = mail
+    if powers[-1] != group.conformity:
+        for count in range(len(powers)):
+            powers[count] = (0.1 + count) ** group.conformity
+        powers[-1] = group.conformity
+    for state in range(len(tallies)):
+        tally, total, heard = tallies[state], 0.0, 0.0
+        tally.counts.fill(0.0)
         for at in speakers:
-            if tables[at, state].chosen != NO_ACTION:
-                tally.counts[state, tables[at, state].chosen] += tally.links.weights[at]
+            chosen = tables[np.uint32(at), state].chosen
+            if chosen != NO_ACTION:
+                tally.counts[np.uint32(chosen)] += links.weights[np.uint32(at)]
+        for action in range(len(tally.counts)):
+            tally.pulls[action] = pull_of(group, powers, tally.counts[action])
+            total, heard = total + tally.pulls[action], heard + tally.counts[action]
+        tally.total, tally.heard = total, heard
     return len(speakers)
 
 
 @kernel
-def hear(group: Struct, members: Any, tables: Any, tally: Tally, listener: int, _: Any) -> None:
+def hear(group: Struct, members: Any, tables: Any, mail: Any, listener: int, _: Any) -> None:
     """P(told to take a) = σ (0.1 + F_a)^θ / Σ_b (0.1 + F_b)^θ, or 0 if every F is 0."""
-    is_counted = hear_alike(group, tally.links) & tally.links.arrives[listener]
-    for state in range(tables.shape[1]):
-        row, total, heard = tables[listener, state], 0.0, 0.0
-        for action in range(len(row.advice)):
-            others = tally.counts[state, action] - (is_counted & (action == row.chosen))
-            if others < len(members) and others == int(others):
-                row.advice[action] = tally.powers[int(others)]
-            else:
-                row.advice[action] = (0.1 + others) ** group.conformity
-            total, heard = total + row.advice[action], heard + others
-        scale = group.copying / total if heard else 0.0
-        for action in range(len(row.advice)):
-            row.advice[action] *= scale
+    links, tallies, powers = mail
+    is_counted = hear_alike(group, links) & links.arrives[listener]
+    for state in range(len(tallies)):
+        row, tally = tables[listener, state], tallies[state]
+        has_echo = is_counted & (row.chosen != NO_ACTION)  # Its own choice is then taken out.
+        own = np.uint32(max(row.chosen, 0))
+        pull = pull_of(group, powers, tally.counts[own] - has_echo)
+        scale = group.copying / (tally.total - tally.pulls[own] + pull) * (tally.heard > has_echo)
+        store(row.advice, scale * vector(tally.pulls))
+        row.advice[own] = scale * pull
 
 
 class ShareChoices(Sharing):
@@ -79,6 +81,9 @@ class ShareChoices(Sharing):
     conformity = Parameter(2.0, -20, 20)  # So that no weight overflows.
 
     def workspace(self, members: Sequence[Member]) -> Any:
+        """The links, each state's tally, and the powers by F, which end with their θ."""
         size, first = len(members), members[0].agent
-        counts = np.empty((first.n_states, first.n_actions))
-        return Tally(self.topology.links(size), counts, np.full(size + 1, np.nan))
+        by_action = [(name, float, (first.n_actions,)) for name in ("counts", "pulls")]
+        tally = np.dtype([*by_action, ("total", float), ("heard", float)], align=True)
+        powers = np.full(size + 2, np.nan)
+        return self.topology.links(size), np.zeros(first.n_states, tally), powers
