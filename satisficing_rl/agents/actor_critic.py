@@ -39,11 +39,8 @@ def update(agent: Struct, table: Structs, step: Step) -> float:
     p(s,a) += α_p δ
     """
     here = table[step.state]
-    error = (
-        step.reward
-        + agent.gamma * (0.0 if step.terminated else table[step.next_state].value)
-        - here.value
-    )
+    future = 0.0 if step.terminated else table[step.next_state].value
+    error = step.reward + agent.gamma * future - here.value
     here.value += agent.alpha_v * error
     here.preference[step.action] += agent.alpha_p * error
     return error

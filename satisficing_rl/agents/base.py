@@ -5,13 +5,16 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import gymnasium as gym
 import numpy as np
 
 from satisficing_rl.agents import archive
 from satisficing_rl.engine.fields import register
 from satisficing_rl.engine.streams import checked_seed, scramble
-from satisficing_rl.members.member import Learner, MadeFromEnv, Member
+from satisficing_rl.envs.reader import Restarts, as_env, spaces_of
+from satisficing_rl.members.member import Learner, Member
 from satisficing_rl.members.plain import PlainAgent
+from satisficing_rl.members.spaces import in_order, key_paths
 from satisficing_rl.play.roster import Roster
 from satisficing_rl.play.training import Trainable
 
@@ -19,21 +22,55 @@ AGENTS: dict[str, type["BaseAgent"]] = {}
 """The agents that experiments and saved files can name."""
 
 
-class BaseAgent(MadeFromEnv, Trainable):
+class BaseAgent(Learner, Trainable):
     """An agent that can `learn` by itself, and be saved. It is made as `kind(env, seed=...)`."""
 
     name: ClassVar[str]
     _streams = ("stream", "world_stream", "predict_stream")
     _alone: Roster | None = None
+    _player: Any = None
+    _env: Any = None
+    _restarts = Restarts()
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         register(cls, AGENTS)
 
+    @property
+    def env(self) -> Any:
+        """Where `learn` plays. Assign another environment, or its id, to go on learning there."""
+        return self._env
+
+    @env.setter
+    def env(self, env: Any) -> None:
+        if env is not self._env:
+            self._leave_world()
+            self._env = as_env(env)
+            self._restarts = Restarts.of(self._env)
+
+    def abandon_episode(self) -> None:
+        super().abandon_episode()
+        self._restarts.extend([None] * len(self._restarts))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the agent to a file, from which `srl.load` continues exactly."""
         header = {"agent": archive.describe(self, AGENTS), "player": self._player}
         archive.write(path, header, self._saved())
+
+    def _take_env(self, env: Any, player: Any) -> tuple[Any, ...]:
+        """Keep the environment that it is made with, and give the two spaces."""
+        self.env, self._player = env, player
+        self._spaces = spaces_of(self.env, player)
+        keys = tuple(key_paths(gym.spaces.Tuple(self._spaces)))
+        self._key_order = saved = self._key_order or keys  # `load` sets it beforehand.
+        if sorted(keys) != sorted(saved):
+            raise ValueError(f"it was saved for spaces with the keys {saved}, not {keys}")
+        if keys != saved:
+            self._spaces = in_order(gym.spaces.Tuple(self._spaces), saved).spaces
+        return self._spaces
+
+    def _leave_world(self) -> None:
+        """Forget what holds only in the environment that it has had so far."""
 
     def _saved(self) -> dict[str, np.ndarray]:
         keys = {"keys": np.array(self._key_order)} if self._key_order else {}

@@ -7,16 +7,7 @@ import math
 
 from satisficing_rl.agents.q_learning import allowed_q, greedy
 from satisficing_rl.agents.tabular import Agent
-from satisficing_rl.engine import (
-    Parameter,
-    Rule,
-    Step,
-    Struct,
-    Structs,
-    Table,
-    kernel,
-    maximum,
-)
+from satisficing_rl.engine import Parameter, Rule, Step, Struct, Structs, Table, kernel, maximum
 
 
 @kernel

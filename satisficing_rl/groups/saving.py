@@ -78,10 +78,9 @@ def _group(header: dict[str, Any], env: Any, arrays: dict[str, Any]) -> tuple[Ro
     envs = env if isinstance(env, Sequence) else [env] * len(kinds)
     if len(envs) != len(kinds):
         raise ValueError(f"it has {len(kinds)} members, but {len(envs)} environments were given")
+    players, version = header["players"], header["version"]
     members = [
-        _agent(
-            kind, envs[at], header["players"][at], parts[str(at)], header["version"]
-        )._as_member()
+        _agent(kind, envs[at], players[at], parts[str(at)], version)._as_member()
         for at, kind in enumerate(kinds)
     ]
     exchange = None

@@ -80,14 +80,8 @@ class Turns:
             if not one_body and name not in roster.by_name:
                 raise self._unknown(name)
             shown, copy = self._shown.get(name, (None, seen))
-            transition = (
-                copy if shown is seen else seen,
-                action,
-                reward,
-                after,
-                terminated,
-                truncated,
-            )
+            seen = copy if shown is seen else seen
+            transition = seen, action, reward, after, terminated, truncated
             for member in roster.members if one_body else [roster.by_name[name]]:
                 member.check_step(transition)
                 slow.append((member, transition, mask_of(after, info)))

@@ -13,8 +13,6 @@ from satisficing_rl.engine.fields import Declared, Parameter, Variable
 from satisficing_rl.engine.streams import next_words, seed_streams
 from satisficing_rl.envs.episodes import Transition, Watcher, play_alone
 from satisficing_rl.envs.reader import (
-    Restarts,
-    as_env,
     checked_reward,
     is_game,
     mask_of,
@@ -25,7 +23,6 @@ from satisficing_rl.envs.reader import (
     spaces_of,
 )
 from satisficing_rl.members.calls import compiled_accounts
-from satisficing_rl.members.spaces import in_order, key_paths
 
 _SPACES = "observation", "action"
 
@@ -152,45 +149,6 @@ class Learner(Declared):
     @cached_property
     def _resets(self) -> Resets:
         return Resets()
-
-
-class MadeFromEnv(Learner):
-    """A learner that takes its spaces from an environment, or from the id of one."""
-
-    _player: Any = None
-    _env: Any = None
-    _restarts = Restarts()
-
-    @property
-    def env(self) -> Any:
-        """Where `learn` plays. Assign another environment, or its id, to go on learning there."""
-        return self._env
-
-    @env.setter
-    def env(self, env: Any) -> None:
-        if env is not self._env:
-            self._leave_world()
-            self._env = as_env(env)
-            self._restarts = Restarts.of(self._env)
-
-    def abandon_episode(self) -> None:
-        super().abandon_episode()
-        self._restarts.extend([None] * len(self._restarts))
-
-    def _take_env(self, env: Any, player: Any) -> tuple[Any, ...]:
-        """Keep the environment that it is made with, and give the two spaces."""
-        self.env, self._player = env, player
-        self._spaces = spaces_of(self.env, player)
-        keys = tuple(key_paths(gym.spaces.Tuple(self._spaces)))
-        self._key_order = saved = self._key_order or keys  # `load` sets it beforehand.
-        if sorted(keys) != sorted(saved):
-            raise ValueError(f"it was saved for spaces with the keys {saved}, not {keys}")
-        if keys != saved:
-            self._spaces = in_order(gym.spaces.Tuple(self._spaces), saved).spaces
-        return self._spaces
-
-    def _leave_world(self) -> None:
-        """Forget what holds only in the environment that it has had so far."""
 
 
 class Member:
