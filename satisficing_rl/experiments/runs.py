@@ -75,7 +75,7 @@ def _runs_at_once(point: Point) -> int:
     has_own_time = point.controls.may_end_early or ELAPSED in point.record
     if has_own_graph or has_own_time or not point.compiled:
         return 1
-    size = max(BATCH_BYTES // (point.state_bytes + 8 * len(point.logged) * point.effort), 1)
+    size = max(BATCH_BYTES // point.state_bytes, 1)
     return size - size % LOCKSTEP if size > LOCKSTEP else size  # So that no lane stays empty.
 
 
