@@ -80,10 +80,10 @@ def comparisons() -> Iterator[Comparison]:
     torch.set_num_threads(1)
     peer_speed = solutions_per_second(ppo_seconds)
     torch.set_num_threads(threads)
-    for kind, target in ((srl.Satisficer, 1000), (srl.GRC, None)):
-        job = f"{kind.__name__} × {MEMBERS} to a mean return of {TARGET} on SuboptimaWorld"
+    for kind in (srl.Satisficer, srl.GRC):
+        job = f"`{kind.__name__}` × {MEMBERS} to {TARGET}"
         speed = solutions_per_second(partial(group_seconds, kind))
-        yield Comparison(job, "SB3's PPO", speed, peer_speed, target)
+        yield Comparison(job, "PPO", speed, peer_speed)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from timing import Comparison, Job, compare
 
 import satisficing_rl as srl
 
-PEER = "table-rl's Q-learning"
+PEER = "table-rl"
 
 
 def driven(env: gym.Env, episodes: int, make_agent: Callable) -> Job:
@@ -56,12 +56,18 @@ def learning(env: gym.Env, episodes: int) -> Job:
     return lambda: int(srl.QLearning(env, seed=0).learn(episodes).lengths.sum())
 
 
+def learning_in(name: str, episodes: int) -> Comparison:
+    env, label = gym.make(name), f"`learn({episodes})`, {name}"
+    return compare(label, learning(env, episodes), PEER, driven(env, 1000, theirs))
+
+
 def comparisons() -> Iterator[Comparison]:
     lake = gym.make("FrozenLake-v1")
-    label = "act + observe from Python, FrozenLake"
-    yield compare(label, driven(lake, 1000, ours), PEER, driven(lake, 1000, theirs), target=2)
-    for name, env in (("FrozenLake", lake), ("Taxi", gym.make("Taxi-v4"))):
-        peer = driven(env, 1000, theirs)
-        for episodes in (1000, 100_000):
-            label = f"learn({episodes:,}), {name}"
-            yield compare(label, learning(env, episodes), PEER, peer, target=200)
+    label = "`act`, `observe`, FrozenLake-v1"
+    yield compare(label, driven(lake, 1000, ours), PEER, driven(lake, 1000, theirs))
+    yield learning_in("Taxi-v4", 1000)
+
+
+def more() -> Iterator[Comparison]:
+    yield learning_in("Taxi-v4", 100_000)
+    yield from (learning_in("FrozenLake-v1", episodes) for episodes in (1000, 100_000))

@@ -45,10 +45,10 @@ def speed(job: Callable[..., int], *arguments: object) -> float:
 def comparison(label: str, size: int) -> Comparison:
     (rule, agent, params), arms = RULES[label], np.linspace(0.2, 0.8, size).tolist()
     ours, theirs = speed(library, agent, params, arms), speed(numpy_loop, rule, arms)
-    return Comparison(f"srl.run, {label}, {size} arms", "NumPy loop", ours, theirs)
+    return Comparison(f"{label}, {size} arms", "NumPy loop", ours, theirs)
 
 
-def comparisons() -> Iterator[Comparison]:
+def more() -> Iterator[Comparison]:
     return (comparison(label, 4) for label in RULES)
 
 

@@ -1,52 +1,48 @@
-"""The engine against a C loop, on two cores, and at sizes far from the paper's."""
+"""The engine on two cores, with other agents and exchanges, and at sizes far from the paper's."""
 
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 
 import gymnasium as gym
 from numpy_loop import engine_job
-from timing import Comparison, compare, speed
+from timing import Comparison, best_speed
 
 WORLD = "SuboptimaWorld-v0"
 GROUP = {"agent": "grc", "size": 4, "exchange": "record"}
+SATISFICER = {"agent": "satisficer"}
 
 
-def against_c(source: Path) -> Comparison:
-    """`source` is a C program for the same job, whose output starts with its steps per second."""
-    ours = engine_job(WORLD, GROUP, episodes=4000, runs=1000)
-    ours()
-    speeds, peer_speeds = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "peer")
-        subprocess.run(["cc", "-O3", "-march=native", source, "-o", program], check=True)
-        for _ in range(5):
-            speeds.append(speed(ours))
-            peer_speeds.append(float(subprocess.check_output([program]).split()[0]))
-    name = "srl.run, GRC × 4, record, 4,000 episodes"
-    return Comparison(name, "C loop", max(speeds), max(peer_speeds), 2)
+@cache
+def usual_speed() -> float:
+    return best_speed(engine_job(WORLD, GROUP, episodes=4000, runs=1000), repeats=5)
+
+
+def beside_usual(label: str, speed: float) -> Comparison:
+    return Comparison(label, "GRC × 4", speed, usual_speed())
+
+
+def varied(label: str, changes: dict, episodes: int, runs: int, workers: int = 1) -> Comparison:
+    job = engine_job(WORLD, GROUP | changes, episodes, runs, workers)
+    return beside_usual(label, best_speed(job))
 
 
 def comparisons() -> Iterator[Comparison]:
-    usual, peer = engine_job(WORLD, GROUP, episodes=4000, runs=1000), "GRC × 4, one worker"
-    both = engine_job(WORLD, GROUP, episodes=4000, runs=1000, workers=2)
-    yield compare("srl.run, two workers", both, peer, usual, target=1.7, repeats=5)
+    yield varied("Two workers", {}, 4000, 1000, workers=2)
+    yield varied("A 201 × 201 world", {"env_kwargs": {"size": 201}}, 1000, 10)
+    yield varied("`ShareExperience`", {"exchange": "experience"}, 1000, 200)
+    yield varied("`SharePolicy`", {"exchange": "policy"}, 1000, 200)
+    yield varied("`ShareChoices`", {"exchange": "choices"}, 1000, 200)
+    yield varied("`Satisficer`", SATISFICER, 1000, 500)
+    yield varied("`Satisficer`, random MDP", SATISFICER | {"env": "RandomMDP-v0"}, 1000, 20)
 
-    for label, changes, episodes, runs in [
-        ("a 201 × 201 world", {"env_kwargs": {"size": 201}}, 1000, 10),
-        ("a group of 1,000", {"size": 1000}, 1000, 8),
-        ("a million episodes", {}, 1_000_000, 2),
-        ("a single run", {}, 4000, 1),
-        ("a budget of steps", {"steps": 25_000}, 4000, 200),
-        ("an env that is a function", {"env": partial(gym.make, WORLD)}, 4000, 200),
-        ("a world drawn for each run", {"env_kwargs": {"world_seed": "run"}}, 4000, 200),
-        ("sharing experience", {"exchange": "experience"}, 1000, 200),
-        ("Satisficer × 4", {"agent": "satisficer"}, 1000, 500),
-        ("Satisficer × 4, RiverSwim", {"agent": "satisficer", "env": "RiverSwim-v0"}, 1000, 50),
-        ("Satisficer × 4, a random MDP", {"agent": "satisficer", "env": "RandomMDP-v0"}, 1000, 20),
-    ]:
-        yield compare(
-            f"srl.run, {label}", engine_job(WORLD, GROUP | changes, episodes, runs), peer, usual
-        )
+
+def more() -> Iterator[Comparison]:
+    yield varied("`Satisficer`, RiverSwim", SATISFICER | {"env": "RiverSwim-v0"}, 1000, 50)
+    yield varied("A group of 1,000", {"size": 1000}, 1000, 8)
+    for exchange in ("policy", "choices"):
+        yield varied(f"1,000 share {exchange}", {"size": 1000, "exchange": exchange}, 1000, 2)
+    yield varied("A million episodes", {}, 1_000_000, 2)
+    yield varied("A single run", {}, 4000, 1)
+    yield varied("A budget of steps", {"steps": 25_000}, 4000, 200)
+    yield varied("An env that is a function", {"env": partial(gym.make, WORLD)}, 4000, 200)
+    yield varied("A world drawn for each run", {"env_kwargs": {"world_seed": "run"}}, 4000, 200)

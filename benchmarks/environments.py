@@ -15,14 +15,6 @@ import satisficing_rl
 WORLD = "SuboptimaWorld-v0"
 COPIES = 1024
 
-# A label, our arguments, and whether the peer is slippery.
-VARIANTS: list[tuple[str, dict[str, Any], bool]] = [
-    ("", {}, False),
-    (", 201 × 201", {"size": 201}, False),
-    (", slip", {"slip": 0.1}, True),
-    (", reward noise", {"reward_noise": 1.0}, True),
-]
-
 
 def random_actions(*shape: int) -> np.ndarray:
     return np.random.default_rng(0).integers(4, size=shape)
@@ -79,25 +71,37 @@ def process(code: str) -> Job:
     return job
 
 
+def views(
+    label: str = "", agents: tuple[int, ...] = (4, 256), **kwargs: Any
+) -> Iterator[Comparison]:
+    """The peer is slippery if our world is random too."""
+    slippery = "slip" in kwargs or "reward_noise" in kwargs
+    peer = single(gym.make("FrozenLake-v1", is_slippery=slippery), 20_000)
+    ours = single(gym.make(WORLD, **kwargs), 200_000)
+    yield compare(f"`env.step`{label}", ours, "FrozenLake", peer)
+
+    for count in agents:
+        ours = parallel(pettingzoo.make("parallel", WORLD, n_agents=count, **kwargs), 200_000)
+        yield compare(f"PettingZoo, {count} agents{label}", ours, "FrozenLake", peer)
+
+    peer = vector(gym.make_vec("FrozenLake-v1", COPIES, is_slippery=slippery), 20)
+    ours = vector(gym.make_vec(WORLD, COPIES, **kwargs), 10_000)
+    yield compare(f"`make_vec`, {COPIES:,} copies{label}", ours, "FrozenLake's", peer)
+
+
 def comparisons() -> Iterator[Comparison]:
-    for label, kwargs, slippery in VARIANTS:
-        lake = "FrozenLake-v1, slippery" if slippery else "FrozenLake-v1, not slippery"
-        peer = single(gym.make("FrozenLake-v1", is_slippery=slippery), 20_000)
-        ours = single(gym.make(WORLD, **kwargs), 200_000)
-        yield compare(f"gym.make(...).step{label}", ours, lake, peer, target=6)
+    return views(agents=(4,))
 
-        for count in (4, 256):
-            ours = parallel(pettingzoo.make("parallel", WORLD, n_agents=count, **kwargs), 200_000)
-            yield compare(f"Parallel environment, {count} agents{label}", ours, lake, peer, 5)
 
-        peer = vector(gym.make_vec("FrozenLake-v1", COPIES, is_slippery=slippery), 20)
-        ours = vector(gym.make_vec(WORLD, COPIES, **kwargs), 10_000)
-        yield compare(f"gym.make_vec, 1,024 copies{label}", ours, f"{lake}, make_vec", peer, 400)
+def more() -> Iterator[Comparison]:
+    yield from views(", 201 × 201", size=201)
+    yield from views(", slip", slip=0.1)
+    yield from views(", reward noise", reward_noise=1.0)
 
     ours = single(gym.make("ContinuousSuboptimaWorld-v0"), 50_000)
     peer = single(gym.make("MountainCar-v0"), 10_000)
-    yield compare("gym.make(...).step, continuous world", ours, "MountainCar-v0", peer)
+    yield compare("`env.step`, continuous world", ours, "MountainCar-v0", peer)
 
     ours = process(f"import gymnasium, {satisficing_rl.__name__}; gymnasium.make({WORLD!r})")
     peer_code = "import gymnasium, pettingzoo"
-    yield compare("Import and gym.make", ours, peer_code, process(peer_code), 1 / 1.5, repeats=7)
+    yield compare("Import and gym.make", ours, peer_code, process(peer_code), repeats=7)

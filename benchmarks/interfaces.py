@@ -1,7 +1,6 @@
 """The interfaces that Python drives step by step or in batches, and the controls of `learn`."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -45,8 +44,7 @@ def wrapped_learning(episodes: int = 10_000) -> Comparison:
                 env.reset()
         return len(watched.actions)
 
-    peer = "Stepping it with ready actions"
-    return compare("learn on a wrapped SuboptimaWorld", ours, peer, theirs, 0.35, repeats=5)
+    return compare("`learn`, wrapped world", ours, "Its steps alone", theirs, repeats=5)
 
 
 class Idle:
@@ -94,8 +92,8 @@ def plain_pulls(episodes: int = 2000) -> Comparison:
                 agent.observe(seen, action, reward, after, terminated, truncated)
         return episodes * len(agents)
 
-    name = "learn, 25 plain agents on a bandit"
-    return compare(name, lambda: group.learn(episodes).lengths.size, "A bare loop", bare, 1 / 3, 5)
+    name = "`learn`, 25 plain agents"
+    return compare(name, lambda: group.learn(episodes).lengths.size, "Bare loop", bare, 5)
 
 
 def plain_rounds(episodes: int = 20_000) -> Comparison:
@@ -112,8 +110,8 @@ def plain_rounds(episodes: int = 20_000) -> Comparison:
                 player.observe(seen[at], actions[at], rewards[at], after[at], ended[at], cut[at])
         return episodes * len(players)
 
-    name = "learn, two plain agents in a game of one round"
-    return compare(name, lambda: group.learn(episodes).lengths.size, "A bare loop", bare, 1 / 6, 5)
+    name = "`learn`, two plain agents in a game of one round"
+    return compare(name, lambda: group.learn(episodes).lengths.size, "Bare loop", bare, 5)
 
 
 def predicting(agent: object, deterministic: bool) -> Job:
@@ -170,32 +168,47 @@ def one_at_a_time(size: int, episodes: int) -> Job:
     return lambda: sum(int(group.learn(1).lengths.sum()) for _ in range(episodes))
 
 
+def stepped_sharing(exchange: type, episodes: int = 1000) -> Job:
+    env = gym.Wrapper(gym.make(WORLD))
+
+    def job() -> int:
+        group = srl.Group([srl.GRC(env, seed=seed) for seed in range(4)], exchange(), seed=0)
+        return int(group.learn(episodes).lengths.sum())
+
+    return job
+
+
+def beside_one_call(label: str, job: Job, size: int = 4) -> Comparison:
+    return compare(label, job, "Plain `learn`", learning(size), repeats=5)
+
+
+def calling_back(size: int) -> Job:
+    return learning(size, callback=lambda history: None, callback_every=100)
+
+
 def comparisons() -> Iterator[Comparison]:
     yield wrapped_learning()
     yield plain_pulls()
+    yield beside_one_call("Callback every 100 episodes", calling_back(4))
+    yield beside_one_call("`learn(1)` repeatedly", one_at_a_time(4, 1000))
+
+
+def more() -> Iterator[Comparison]:
     yield plain_rounds()
-    yield compare(
-        "Group.act and observe, 4 agents",
-        driven(),
-        "The parallel environment alone",
-        parallel_steps(),
-    )
+    yield compare("`Group.act` and `observe`", driven(), "The game alone", parallel_steps())
+    for exchange in (srl.SharePolicy, srl.ShareChoices):
+        ours, theirs = stepped_sharing(exchange), stepped_sharing(srl.ShareRecord)
+        yield compare(f"`{exchange.__name__}`, wrapped world", ours, "`ShareRecord`", theirs)
 
     torch.set_num_threads(1)
-    agent, ppo = (
-        srl.GRC(gym.make(WORLD), aspiration=8, seed=0),
-        PPO("MlpPolicy", WORLD, device="cpu"),
-    )
+    agent = srl.GRC(gym.make(WORLD), aspiration=8, seed=0)
+    ppo = PPO("MlpPolicy", WORLD, device="cpu")
     agent.learn(1000)
     for deterministic, how in ((False, "exploring"), (True, "greedy")):
         ours, theirs = (predicting(each, deterministic) for each in (agent, ppo))
-        yield compare(f"predict on 100,000 observations, {how}", ours, "PPO's predict", theirs, 20)
+        yield compare(f"`predict` on 100,000 observations, {how}", ours, "PPO's", theirs)
 
-    for size, who in ((1, "GRC"), (4, "GRC × 4")):
-        plain = partial(compare, peer="The same without", theirs=learning(size), repeats=5)
-        called = learning(size, callback=lambda history: None, callback_every=100)
-        yield plain(f"learn, {who}, a callback every 100 episodes", called, target=0.5)
-    yield plain("learn, GRC × 4, an evaluation every 100 episodes", learning(4, evaluate_every=100))
-    yield plain("learn, GRC × 4, a budget of steps", learning(4, None, steps=600_000))
-    yield plain("learn(1) again and again, GRC × 4", one_at_a_time(4, 1000))
-    yield plain("learn(1) again and again, GRC × 1,000", one_at_a_time(1000, 50))
+    yield beside_one_call("Callback every 100 episodes, one agent", calling_back(1), size=1)
+    yield beside_one_call("Evaluation every 100 episodes", learning(4, evaluate_every=100))
+    yield beside_one_call("A budget of steps", learning(4, None, steps=600_000))
+    yield beside_one_call("`learn(1)` repeatedly, 1,000 members", one_at_a_time(1000, 50))

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
+from engine import beside_usual
 from timing import Comparison, speed
 
 import satisficing_rl as srl
@@ -28,14 +29,19 @@ def one_run(size: int, episodes: int = 1000, workers: int | None = None) -> floa
 
 
 def comparisons() -> Iterator[Comparison]:
+    one_run(1000)  # It may compile.
+    yield beside_usual("100,000 members, small world", speed(partial(one_run, 100_000)))
+
+
+def more() -> Iterator[Comparison]:
     small = max(speed(partial(one_run, 1000)) for _ in range(4))
     for size in (10_000, 100_000):
         name = f"One run of {size:,} members on a small world"
-        yield Comparison(name, "The same with 1,000", speed(partial(one_run, size)), small, 0.5)
+        yield Comparison(name, "The same with 1,000", speed(partial(one_run, size)), small)
 
 
 if __name__ == "__main__":
-    for row in comparisons():
+    for row in more():
         print(f"{row.interface}: {row.speed:,.0f} steps/s, {row.ratio:.2f}× {row.peer.lower()}")
     unit = 1 if sys.platform == "darwin" else 1024
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6:.0f} MB")

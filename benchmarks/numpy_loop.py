@@ -79,4 +79,4 @@ def against_numpy(
     """`srl.run` with one worker, against one run of the same condition in plain NumPy."""
     ours = engine_job(env_id, condition, episodes, runs)
     theirs = numpy_job(env_id, agent, condition.get("size", 1), episodes, exchange)
-    return compare(f"srl.run, {label}", ours, "NumPy loop", theirs, target=100)
+    return compare(label, ours, "NumPy loop", theirs)

@@ -118,25 +118,24 @@ def hierarchy(members):
     return leader
 
 
-def comparisons() -> Iterator[Comparison]:
-    def four(agent, exchange):
-        return {"agent": agent, "size": 4, "exchange": exchange}
+DECAY = {"params": {"epsilon_decay_episodes": 600}}
+WINDY = {"env_id": "WindyGridworld-v0", "episodes": 3000, "runs": 200}
 
-    decay = {"params": {"epsilon_decay_episodes": 600}}
-    windy = {"env_id": "WindyGridworld-v0", "episodes": 3000, "runs": 200}
-    yield against_numpy("GRC × 4, record", four("grc", "record"), GRC, share_record)
-    yield against_numpy(
-        "RS × 4, state-aspiration", four("rs", "state-aspiration"), RS, share_state_aspiration
-    )
-    yield against_numpy(
-        "Q-learning × 4, q-values",
-        four("q-learning", "q-values") | decay,
-        QLearning,
-        share_q_values,
-    )
-    yield against_numpy("Q-learning", {"agent": "q-learning"} | decay, QLearning)
-    yield against_numpy("actor-critic", {"agent": "actor-critic"}, ActorCritic, **windy)
-    yield against_numpy("meta-γ", {"agent": "meta-gamma"}, MetaGamma, **windy)
-    yield against_numpy(
-        "meta-γ × 4, hierarchy", four("meta-gamma", "hierarchy"), MetaGamma, hierarchy, **windy
-    )
+
+def four(agent: str, exchange: str) -> dict:
+    return {"agent": agent, "size": 4, "exchange": exchange}
+
+
+def comparisons() -> Iterator[Comparison]:
+    yield against_numpy("GRC × 4", four("grc", "record"), GRC, share_record)
+    yield against_numpy("Q-learning", {"agent": "q-learning"} | DECAY, QLearning)
+    ranked = four("meta-gamma", "hierarchy")
+    yield against_numpy("Meta-γ hierarchy", ranked, MetaGamma, hierarchy, **WINDY)
+
+
+def more() -> Iterator[Comparison]:
+    yield against_numpy("RS × 4", four("rs", "state-aspiration"), RS, share_state_aspiration)
+    sharers = four("q-learning", "q-values") | DECAY
+    yield against_numpy("Q-learning × 4", sharers, QLearning, share_q_values)
+    yield against_numpy("Actor-critic", {"agent": "actor-critic"}, ActorCritic, **WINDY)
+    yield against_numpy("Meta-γ", {"agent": "meta-gamma"}, MetaGamma, **WINDY)

@@ -11,6 +11,7 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
+from engine import beside_usual
 from timing import Comparison, speed
 
 import satisficing_rl as srl
@@ -49,15 +50,20 @@ def engine_alone(runs: int) -> float:
 
 
 def comparisons() -> Iterator[Comparison]:
+    whole_sweep(2)  # It may compile.
+    yield beside_usual("Sweep, 100 × 1,000 runs", speed(partial(whole_sweep, 1000)))
+
+
+def more() -> Iterator[Comparison]:
     before, tenth = engine_alone(100), speed(partial(whole_sweep, 100))
     full, after = speed(partial(whole_sweep, 1000)), engine_alone(100)
     name = "Sweep of 100 points × 1,000 runs, summaries only"
-    yield Comparison(name, "The engine alone", full, max(before, after), target=0.8)
-    yield Comparison(name, "The same with 100 runs", full, tenth, target=0.9)
+    yield Comparison(name, "The engine alone", full, max(before, after))
+    yield Comparison(name, "The same with 100 runs", full, tenth)
 
 
 if __name__ == "__main__":
-    for row in comparisons():
+    for row in more():
         print(f"{row.speed:,.0f} steps/s, which is {row.ratio:.2f}× {row.peer.lower()}")
     unit = 1 if sys.platform == "darwin" else 1024
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6:.0f} MB")

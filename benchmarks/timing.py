@@ -16,7 +16,6 @@ class Comparison:
     peer: str
     speed: float
     peer_speed: float
-    target: float | None = None
 
     @property
     def ratio(self) -> float:
@@ -28,15 +27,13 @@ def speed(job: Job) -> float:
     return job() / (time.perf_counter() - began)
 
 
-def compare(
-    interface: str,
-    ours: Job,
-    peer: str,
-    theirs: Job,
-    target: float | None = None,
-    repeats: int = 3,
-) -> Comparison:
+def best_speed(job: Job, repeats: int = 3) -> float:
+    job()  # It may compile.
+    return max(speed(job) for _ in range(repeats))
+
+
+def compare(interface: str, ours: Job, peer: str, theirs: Job, repeats: int = 3) -> Comparison:
     """Warm our job up, alternate it with the peer, and keep the best speed of each."""
     ours()
     speeds, peer_speeds = zip(*((speed(ours), speed(theirs)) for _ in range(repeats)), strict=True)
-    return Comparison(interface, peer, max(speeds), max(peer_speeds), target)
+    return Comparison(interface, peer, max(speeds), max(peer_speeds))

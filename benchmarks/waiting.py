@@ -22,9 +22,9 @@ def waits() -> Iterator[tuple[str, float]]:
             subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True)
             return time.perf_counter() - began
 
-        yield "The README's first example, empty compile cache", seconds("-c", example)
-        yield "The same, again", min(seconds("-c", example) for _ in range(3))
-        yield "satisficing-rl --help", seconds("-m", "satisficing_rl", "--help")
+        yield "The README's first example, compiling", seconds("-c", example)
+        yield "The same, cached", min(seconds("-c", example) for _ in range(3))
+        yield "`satisficing-rl --help`", seconds("-m", "satisficing_rl", "--help")
         command = "-m", "satisficing_rl", "reproduce", "social-satisficing", "--out"
-        yield "satisficing-rl reproduce social-satisficing, first time", seconds(*command, "first")
-        yield "The same, into another folder", seconds(*command, "second")
+        yield "`reproduce social-satisficing`, compiling", seconds(*command, "first")
+        yield "The same, cached", seconds(*command, "second")
