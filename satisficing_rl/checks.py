@@ -12,7 +12,7 @@ MAX_ENTRIES = 1_000_000_000
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """Return `value` as a float, if it is a finite number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not (math.isfinite(value) and low <= float(value) <= high):
         raise ValueError(f"{name} must be a finite number{_span(low, high)}, not {value}")
