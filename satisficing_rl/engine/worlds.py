@@ -77,19 +77,16 @@ def arm_mean(member: Struct) -> float:
     return table_at(member.first_arm_mean, member.n_actions, FLOAT)[member.action]
 
 
-def places_of(worlds: list[World]) -> np.ndarray:
-    """Each world's `PLACE` and `MASKS`, whose addresses last as long as the world does."""
-    for world in worlds:
-        if world not in _PACKED:
-            _PACKED[world] = _packed(world)
-    return np.array([_PACKED[world][0] for world in worlds], PLACE.descr + MASKS.descr)
+def pack(worlds: list[World]) -> tuple[np.ndarray, Any]:
+    """Each world's `PLACE` and `MASKS`, and the arrays to hold for as long as those are used."""
+    packed = [_PACKED.get(world) or _PACKED.setdefault(world, _packed(world)) for world in worlds]
+    return np.array([place for place, _ in packed], PLACE.descr + MASKS.descr), packed
 
 
 _PACKED: WeakKeyDictionary[World, Any] = WeakKeyDictionary()
 
 
 def _packed(world: World) -> tuple[tuple[int, ...], Any]:
-    """Its place, and the arrays that this points to."""
     outcomes = np.zeros(world.probability.shape, OUTCOME)
     # The sums end at exactly 1, so no draw can pass the last outcome.
     outcomes["cumulative"] = thresholds(world.probability)
@@ -102,4 +99,4 @@ def _packed(world: World) -> tuple[tuple[int, ...], Any]:
     means = np.array(world.mean_reward[0] if world.is_bandit else [], float)
     place = outcomes.ctypes.data, *outcomes.strides[:2], starts.ctypes.data, len(starts) - 1
     masks = world.action_mask.ctypes.data if world.has_masks else 0, world.n_actions
-    return (*place, means.ctypes.data, *masks), (outcomes, starts, means)
+    return (*place, means.ctypes.data, *masks), (outcomes, starts, means, world.action_mask)

@@ -293,8 +293,8 @@ class Batch:
             ]
             numbers, until = numbers.reshape(members.shape), int((every - late).min())
         _check_fit(members, current, numbers)
-        self._current = current  # The members hold addresses that last as long as these.
-        copy_fields(worlds.places_of(current)[numbers], members)
+        places, self._world_arrays = worlds.pack(current)
+        copy_fields(places[numbers], members)
         return until
 
     def _make_room_for_steps(self) -> int:
