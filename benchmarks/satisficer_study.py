@@ -1,6 +1,6 @@
-"""Every figure of docs/algorithms/satisficer.md and baselines.md, as Markdown tables.
+"""The regrets, records and claims of docs/results/satisficer.md, as Markdown tables.
 
-python benchmarks/satisficer_study.py [goals] [exploration] [held-out] [memory] [records]
+python benchmarks/satisficer_study.py [goals] [exploration] [held-out] [memory] [records] [claims]
 
 The baselines' best settings are kept in satisficer_tuning.json. One that is missing is tuned and
 added, so delete the file to tune them all again.
@@ -28,6 +28,8 @@ from satisficer_worlds import (
     gambler,
     lottery,
     many_arms,
+    rare_crash,
+    sticky_cartpole,
 )
 
 import satisficing_rl as srl
@@ -147,8 +149,7 @@ def exploration() -> None:
     for name, world in EXPLORATION.items():
         groups = [group(), group() | {"exchange": "experience"}]
         psrl = baseline("psrl", tuned("psrl", name, [world]), world)
-        lone, sampling = play(world, [alone(), psrl], world.runs)
-        scores = [lone, *play(world, groups, max(world.runs // 4, 4)), sampling]
+        scores = play(world, [alone()], 4 * world.runs) + play(world, [*groups, psrl], world.runs)
         print_row(name, *(with_error(each.regret.values) for each in scores))
 
 
@@ -163,9 +164,10 @@ def held_out() -> None:
             regrets, solved = [], []
             for index in range(12):
                 world = make([SCORING_SEED, family, index])
-                conditions = [alone(), group(4)]
-                conditions += [baseline(*each, world) for each in settings.items()]
-                scores = play(world, conditions, 3 if world.options.get("slip", 1) else 10)
+                runs = 3 if world.options.get("slip", 1) else 10
+                scores = play(world, [alone()], 4 * runs, SCORING_SEED + index)
+                scores += play(world, [group(4)], runs, SCORING_SEED + index)
+                scores += play(world, [baseline(*each, world) for each in settings.items()], runs)
                 regrets.append([each.regret.mean() for each in scores])
                 solved.append([(s.final_return > world.best - 0.5).mean() for s in scores[:2]])
             shares = ", ".join(f"{share:.1%}" for share in np.mean(solved, axis=0))
@@ -214,6 +216,31 @@ def records() -> None:
         print_row(name, f"{np.mean(posted > true + margin):.1%}", *last)
 
 
+def claims() -> None:
+    """How often `satisfied` comes true, and how often the policy then earns less than ℵ."""
+    print_head("Task", "ℵ", "Runs", "Claims", "False claims", "Least value claimed")
+    for name, make, aspiration, runs, steps in [
+        ("Blackjack", partial(gym.make, "Blackjack-v1"), 0.1, 40, 3000),
+        ("Rare crash", rare_crash, 0.9, 400, 2000),
+        *(("Sticky CartPole", sticky_cartpole, level, 20, 60_000) for level in (50, 100, 475)),
+    ]:
+        agents = (srl.Satisficer(make(), aspiration=aspiration, seed=seed) for seed in range(runs))
+        values = []
+        for agent in agents:
+            agent.learn(steps=steps, until_satisfied=True, progress=False)
+            values += [srl.evaluate(agent, episodes=200)] if agent.satisfied else []
+        false, least = sum(value < aspiration for value in values), min(values, default=np.nan)
+        print_row(name, aspiration, runs, len(values), false, f"{least:.1f}")
+
+    print_head("ℵ", "Episodes", "Runs of 100 that take the rare prize")
+    for level, episodes in ((1.5, 1000), (None, 10_000)):
+        group = srl.Group([srl.Satisficer(lottery(), aspiration=level, seed=s) for s in range(100)])
+        group.learn(episodes, progress=False)
+        print_row(
+            level, episodes, sum(it.predict(0, deterministic=True)[0] for it in group.members)
+        )
+
+
 def run_parts(description: str | None, *functions: Callable[[], None]) -> None:
     """Run those of the functions that the command line names, or else all."""
     parts = {each.__name__.replace("_", "-"): each for each in functions}
@@ -227,4 +254,4 @@ def run_parts(description: str | None, *functions: Callable[[], None]) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, goals, exploration, held_out, memory, records)
+    run_parts(__doc__, goals, exploration, held_out, memory, records, claims)

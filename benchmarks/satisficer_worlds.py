@@ -68,6 +68,19 @@ def lottery() -> gym.Env:
     return limited(srl.World([[[1, 0], [0.2, 0.8]]], 0, [[[1, 0], [10, 0]]], 0, True, [1]), 1)
 
 
+def rare_crash() -> gym.Env:
+    """One action pays 0.5. The other pays 1, but −10 one time in ten."""
+    return limited(srl.World([[[1, 0], [0.9, 0.1]]], 0, [[[0.5, 0], [1, -10]]], 0, True, [1]), 1)
+
+
+def sticky_cartpole() -> gym.Env:
+    """CartPole in 648 bins. One time in four, the previous action is repeated."""
+    env, high = gym.wrappers.StickyAction(gym.make("CartPole-v1"), 0.25), [2.4, 2, 0.21, 2]
+    box = gym.spaces.Box(-np.float32(high), np.float32(high))
+    env = gym.wrappers.TransformObservation(env, lambda seen: seen.clip(box.low, box.high), box)
+    return gym.wrappers.DiscretizeObservation(env, bins=(3, 6, 6, 6))
+
+
 def many_arms() -> gym.Env:
     """50 arms that pay 1 with chances from 0.1 to 0.6."""
     chance = np.linspace(0.1, 0.6, 50)[None, :, None] * [1, -1] + [0, 1]
