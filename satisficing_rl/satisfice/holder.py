@@ -98,21 +98,15 @@ def telling(rule: ExchangeRule, all_hear_all: bool) -> ExchangeRule:
 
 def meet_and_tell(meet: Callable[[], None], members: Sequence[Member], all_hear_all: bool) -> None:
     """The same for stepped members. A plain agent is told if it has the two attributes."""
-    structs = [
-        SimpleNamespace(
-            earlier_aspiration=member.number("aspiration", math.inf),
-            aspiration_is_heard=member.number("aspiration_is_heard"),
-            holds_record=member.number("holds_record"),
-            yields_ties=member.number("yields_ties"),
-        )
-        for member in members
-    ]
+    told = ("aspiration_is_heard", "holds_record")  # Setting an aspiration in Python clears them.
+    structs = [SimpleNamespace(**{name: it.number(name) for name in told}) for it in members]
+    aspirations = [member.number("aspiration", math.inf) for member in members]
     meet()
-    for member, struct in zip(members, structs, strict=True):
-        struct.aspiration = member.number("aspiration", math.inf)
-        struct.record = member.number("record")
+    for member, struct, was in zip(members, structs, aspirations, strict=True):
+        struct.earlier_aspiration, struct.aspiration = was, member.number("aspiration", math.inf)
+        struct.record, struct.yields_ties = member.number("record"), member.number("yields_ties")
         struct.holds_record = struct.holds_record or member.number("holds_record")  # If so named.
     tell(structs, all_hear_all)
     for member, struct in zip(members, structs, strict=True):
-        for name in ("aspiration_is_heard", "holds_record"):
+        for name in told:
             setattr(member.learner, name, getattr(struct, name))

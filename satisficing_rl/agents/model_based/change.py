@@ -3,12 +3,11 @@
 import math
 
 from satisficing_rl.agents.model_based.decision import FIRST_CHECK, leave_policy
-from satisficing_rl.agents.model_based.induction import NO_ACTION
 from satisficing_rl.agents.model_based.model import END, outcomes
-from satisficing_rl.agents.model_based.optimism import deviations
 from satisficing_rl.engine import Parameter, Struct, Structs, Table, Variable, kernel
 from satisficing_rl.engine.compiler import subroutine
 from satisficing_rl.engine.fields import Declared
+from satisficing_rl.engine.rules import NO_ACTION
 
 ROUNDING = 1e-12
 
@@ -27,7 +26,12 @@ def is_disappointed(
     must also be far above any sum that has come to nothing before.
     """
     paid = reward + (0.0 if successor == END else agent.discount * table[successor].value)
-    shortfall, squares = deviations(agent, table, row, action, paid)
+    shortfall = squares = 0.0
+    for slot in outcomes(row, action):
+        after, count = row.successor[action, slot], row.outcome_count[action, slot]
+        future = 0.0 if after == END else agent.discount * table[after].value
+        deviation = row.outcome_reward[action, slot] + future - paid
+        shortfall, squares = shortfall + count * deviation, squares + count * deviation**2
     agent.has_drifted |= squares > 0.0
     surprise = -math.log(2.0)
     if squares > 0.0 and shortfall > ROUNDING * agent.reward_scale * row.tries[action]:

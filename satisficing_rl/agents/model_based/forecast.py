@@ -4,7 +4,7 @@ import math
 
 from satisficing_rl.agents.model_based.induction import horizon
 from satisficing_rl.agents.model_based.model import END, outcomes
-from satisficing_rl.agents.model_based.optimism import deviations, mean_reward
+from satisficing_rl.agents.model_based.optimism import mean_reward
 from satisficing_rl.engine import Struct, Structs, Table, Variable, kernel
 from satisficing_rl.engine.fields import Declared
 
@@ -53,10 +53,7 @@ def forecast(agent: Struct, table: Structs) -> None:
     for at in range(agent.n_listed):
         row = table[table[at].listed]
         action, n = row.greedy_action, row.tries[row.greedy_action]
-        if n > 0.0 and row.uses > 0.0:
-            total, squares = deviations(agent, table, row, action, row.q[action])
-            spread = squares / n - (total / n) ** 2 if row.n_outcomes[action] > 1 else 0.0
-            variance += row.uses**2 * (max(spread, 0.0) + row.noise[action]) / n
+        variance += row.uses**2 * (row.spread[action] + row.noise[action]) / n if n else 0.0
     agent.expected_return, agent.standard_error = expected, math.sqrt(variance)
 
 

@@ -22,21 +22,6 @@ def mean_reward(agent: Struct, row: Struct, action: int, slot: int) -> float:
 
 
 @kernel
-def deviations(
-    agent: Struct, table: Structs, row: Struct, action: int, centre: float
-) -> tuple[float, float]:
-    """The sums of d and of d² over an action's tries, where d = r + γ V(s′) − centre."""
-    total = squares = 0.0
-    for slot in outcomes(row, action):
-        successor = row.successor[action, slot]
-        future = 0.0 if successor == END else agent.discount * table[successor].value
-        deviation = row.outcome_reward[action, slot] + future - centre
-        total += row.outcome_count[action, slot] * deviation
-        squares += row.outcome_count[action, slot] * deviation**2
-    return total, squares
-
-
-@kernel
 def back_up(agent: Struct, table: Structs, row: Struct, _: int, top: float, worst: float) -> None:
     """Q(s,a) = Σ p (r + γ V(s′)), and H(s,a) = Σ p (r + γ max H(s′,·)) + bonus.
 
@@ -64,9 +49,10 @@ def back_up(agent: Struct, table: Structs, row: Struct, _: int, top: float, wors
             q, squares = q + count * seems, squares + count * seems * seems
             hope, luckiest = hope + count * might, max(luckiest, might)
         q, hope = q * share, hope * share
+        row.spread[action] = max(squares * share - q * q, 0.0) * (row.n_outcomes[action] > 1)
         if 0.0 < width < math.inf:
-            if row.n_outcomes[action] > 1 and luckiest > hope:
-                error = width * math.sqrt(max(squares * share - q * q, 0.0))
+            if row.spread[action] > 0.0 and luckiest > hope:
+                error = width * math.sqrt(row.spread[action])
                 # Luck cannot beat the luckiest outcome. Otherwise a risky loop would seem to pay.
                 bonus = error / (1.0 + error / (luckiest - hope))
             if row.noise[action] > 0.0:

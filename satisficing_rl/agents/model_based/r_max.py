@@ -35,14 +35,9 @@ settle = value_iteration(back_up)
 
 
 @kernel
-def plan(agent: Struct, table: Structs, origin: int) -> None:
+def plan(agent: Struct, table: Structs, origin: int = 0) -> None:
     if agent.credit > 0.0:
         settle(agent, table, origin, agent.lowest_reward * agent.longest_episode, MAX_SWEEPS)
-
-
-@kernel
-def digest(agent: Struct, table: Structs) -> None:
-    plan(agent, table, 0)
 
 
 @kernel
@@ -76,7 +71,7 @@ class RMax(ModelBased):
     """
 
     name = "r-max"
-    rule = Rule(greedy, update, end_episode, model.count_transition, digest)
+    rule = Rule(greedy, update, end_episode, model.count_transition, plan)
 
     initial_value = Parameter(10.0)
     known_after = Parameter(1, 1, dtype=int)

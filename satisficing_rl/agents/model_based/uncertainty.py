@@ -145,7 +145,8 @@ class Uncertainty(Declared):
     model_age = Variable(0.0, 0)
     idle_finds = Variable(0.0, 0)
     can_end = Table(dtype=int, is_scratch=True)
-    noise = Table(is_scratch=True)
+    noise = Table(is_scratch=True)  # The variance of r within an outcome.
+    spread = Table(is_scratch=True)  # The variance of r + γ V(s′) between outcomes.
     width = Table(is_scratch=True)
     hidden_chance = Table(is_scratch=True)
     hidden_share = Variable(0.0)
