@@ -170,17 +170,11 @@ class Exchange(Declared):
         return ValueError(f"{kind} cannot take part in {type(self).__name__}: {reason}")
 
 
-class PlainExchange(Exchange):
-    """Stands in for an object that has only a method `exchange(members)`."""
-
-    exchange: Any
-
-
 def as_exchange(exchange: Any) -> Exchange:
     if exchange is None or isinstance(exchange, Exchange):
         return Exchange() if exchange is None else exchange
     if callable(getattr(exchange, "exchange", None)) and not isinstance(exchange, type):
-        stand_in = PlainExchange()
+        stand_in: Any = Exchange()
         stand_in.exchange = exchange.exchange
         return stand_in
     raise TypeError(

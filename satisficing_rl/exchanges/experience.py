@@ -9,7 +9,7 @@ import numpy as np
 from satisficing_rl.engine import ExchangeRule, Rule, Struct, Structs, kernel
 from satisficing_rl.engine.memory import table_at
 from satisficing_rl.engine.rules import STEP, by_kind, overhearer
-from satisficing_rl.exchanges.sharing import Sharing, each_post, meeting
+from satisficing_rl.exchanges.sharing import Sharing, meeting
 from satisficing_rl.members.calls import compiled_overhearing
 from satisficing_rl.members.member import Member
 
@@ -73,4 +73,4 @@ def _rule(rules: tuple[Rule, ...]) -> ExchangeRule:
         if has_heard:
             digest(member, table)
 
-    return meeting(_post, each_post, hear)
+    return meeting(_post, None, hear)

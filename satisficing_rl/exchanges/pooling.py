@@ -69,9 +69,9 @@ class Pooling(Sharing):
             list with one for each seat, or a dict by seat or name, such as `{0: 2.0}`.
     """
 
-    message: ClassVar[tuple[Kernel, Kernel, int]]
+    message: ClassVar[tuple[Kernel, Kernel]]
     """Two kernels of `(member, table, numbers)`, which post its own numbers and adopt the pooled
-    ones, and how many there are, or 0 if that varies. A loop of known length is faster."""
+    ones. There is one number, or one for each entry of the last of its `table_fields`."""
     uses_weights = True
     _bias: Any
 
@@ -82,7 +82,10 @@ class Pooling(Sharing):
     def rule(self) -> ExchangeRule:  # type: ignore[override]
         is_greatest = self.pool == "max" and not self._bias
         alike = is_greatest and self.topology.given == "complete" and not self.link_loss
-        return _rule(*self.message, is_greatest, alike)
+        return _rule(*self.message, 0 if self.table_fields else 1, is_greatest, alike)
+
+    def message_size(self, member: Any) -> int:
+        return getattr(member, self.table_fields[-1]).size if self.table_fields else 1
 
     def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:
         super().found(founders, seats, seed, names)
@@ -138,6 +141,7 @@ class Pools(NamedTuple):
 
 @cache
 def _rule(post: Kernel, adopt: Kernel, size: int, is_greatest: bool, alike: bool) -> ExchangeRule:
+    """`size` is a post's length, or 0 if that varies. A loop of known length is faster."""
     combine, pool = (gather_greatest, greatest) if is_greatest else (gather_any, any_pool)
 
     @kernel

@@ -29,7 +29,7 @@ class ShareRecord(Pooling):
     """
 
     name = "record"
-    message = post_record, adopt_record, 1
+    message = post_record, adopt_record
     member_fields = {"record": -np.inf, "aspiration": -np.inf}
 
     def found(self, founders: Sequence[Member], seats: int, seed: int, names: Any) -> None:

@@ -129,14 +129,8 @@ class Sharing(Exchange):
         return super().__repr__().replace("(", f"(graph={self.topology!r}, ", 1)
 
 
-@kernel
-def each_post(group: Struct, members: Structs, tables: Structs, mail: Any, speakers: Any) -> int:
-    """The `gather` of an exchange whose listeners take the posts one by one."""
-    return len(speakers)
-
-
 def meeting(
-    post: Kernel, gather: Kernel, hear: Kernel, *parts: Kernel, alike: bool = False
+    post: Kernel, gather: Kernel | None, hear: Kernel, *parts: Kernel, alike: bool = False
 ) -> ExchangeRule:
     """The one compiled meeting: every member posts, and then every member hears.
 
@@ -144,8 +138,9 @@ def meeting(
 
     Args:
         post: `(..., speaker)` gives the length of the message.
-        gather: `(..., speakers)` combines the posts that reach a listener, and gives how many of
-            the speakers matter. If all `hear_alike` it runs once, so they may include the listener.
+        gather: `(..., speakers)`, if any, combines the posts that reach a listener, and gives how
+            many of the speakers matter. If all `hear_alike`, it runs once, and one list of
+            speakers serves all, so that a listener may be among them.
         hear: `(..., listener, speakers)`.
         parts: The kernels that these close over, which decide how the code is cached.
         alike: All are known to hear alike, so no other case is compiled.
@@ -160,7 +155,7 @@ def meeting(
             is_new = listener == 0
             if not alike and not hear_alike(group, links):
                 count, is_new = find_speakers(group, members, links, listener), True
-            if is_new:
+            if gather is not None and is_new:
                 count = gather(group, members, tables, mail, links.speakers[:count])
             hear(group, members, tables, mail, listener, links.speakers[:count])
 
@@ -203,7 +198,7 @@ def sharing_rule(post: Kernel, hear: Kernel) -> ExchangeRule:
         if count:
             weighs(group, members[own], tables[own], heard[:count], weights[:count])
 
-    return meeting(write, each_post, read, post, hear)
+    return meeting(write, None, read, post, hear)
 
 
 def _count(post: Any) -> int:

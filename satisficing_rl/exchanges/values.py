@@ -1,7 +1,5 @@
 """Sharing learned values: a whole Q table, or the best value of each state."""
 
-from typing import Any
-
 import numpy as np
 
 from satisficing_rl.engine import Struct, Structs, kernel, maximum, vector
@@ -30,11 +28,8 @@ class ShareQValues(Pooling):
     """
 
     name = "q-values"
-    message = post_q, adopt_q, 0
+    message = post_q, adopt_q
     table_fields = ("q",)
-
-    def message_size(self, member: Any) -> int:
-        return member.q.size
 
 
 @kernel
@@ -54,8 +49,5 @@ class ShareStateAspiration(Pooling):
     """RS members aspire, in each state, to the best value that any has there."""
 
     name = "state-aspiration"
-    message = post_values, adopt_values, 0
+    message = post_values, adopt_values
     table_fields = ("q", "aspiration")
-
-    def message_size(self, member: Any) -> int:
-        return len(member.q)

@@ -55,7 +55,8 @@ def wanted(roster: Roster, settings: Settings, comes_and_goes: bool) -> set[str]
     if settings.record is None and not settings.summaries_only:
         names.update(roster.exchange.recorded)
         names.update(["present"] * bool(comes_and_goes or roster.exchange.roles))
-        names.update(["numbers_sent"] * (type(roster.exchange) is not Exchange))
+        meets = type(roster.exchange) is not Exchange or roster.exchange.is_plain
+        names.update(["numbers_sent"] * meets)
         names.update(["degree"] * ("graph" in settings.exchange_params))
     return names
 
