@@ -171,13 +171,15 @@ def overhead(task, learner, steps, aspiration):
     srl.Aspiring(LEARNERS[learner](make, 0), threshold, patience=5).learn(steps=3000)  # Compiles.
     model = LEARNERS[learner](make, 0)
     agent = srl.Aspiring(LEARNERS[learner](make, 0), aspiration or threshold)
-    seconds, done = np.zeros(2), np.zeros(2)
-    for _ in range(turns := steps // 4096):  # In turns, so that both meet the same load.
+    seconds = np.zeros(2)
+    for _ in range(steps // 4096):  # In turns, so that both meet the same load.
         began = time.process_time()
-        done[0] = model.learn(steps // turns, reset_num_timesteps=False).num_timesteps
+        model.learn(4096, reset_num_timesteps=False)
         between = time.process_time()
-        done[1] += agent.learn(steps=steps // turns).lengths.sum()
+        agent.learn(steps=4096)
         seconds += between - began, time.process_time() - between
+    # The copies' own counts, since a history leaves out the episodes that are still under way.
+    done = [sum(each.get_env().get_attr("total_steps")) for each in (model, agent.learner)]
     alone, wrapped = 1e6 * seconds / done
     print(f"{wrapped:.0f} µs a step against {alone:.0f}: {wrapped / alone:.2f} times")
 
