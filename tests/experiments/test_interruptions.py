@@ -1,5 +1,6 @@
 """Real processes: Ctrl-C, SIGKILL, a full disk, a second user of a folder, and a Dask cluster."""
 
+import importlib
 import os
 import signal
 import subprocess
@@ -49,6 +50,12 @@ class Stuck:
     def observe(self, *transition): pass
 
 AGENTS["stuck"] = Stuck
+"""
+
+PRIZES = """
+import gymnasium as gym
+PRIZE = 1
+def world(): return gym.make("SuboptimaWorld-v0", rewards=[PRIZE] * 8)
 """
 
 # All that only the calling script knows: a kernel, an environment, and an id for it.
@@ -163,8 +170,10 @@ def test_stopped_twice_and_resumed(file, expected, start, tmp_path):
     assert not list(tmp_path.rglob("*.tmp"))
 
 
-def test_a_write_that_fails_loses_no_finished_work(file, expected, start, tmp_path):
+def test_a_write_that_fails_loses_no_finished_work(start, tmp_path):
     import resource
+
+    (file := tmp_path / "quick.toml").write_text(FILE.replace("size = 41, ", ""))
 
     def limit_files():  # to more than any chunk, and less than the condition's file
         resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
@@ -175,7 +184,7 @@ def test_a_write_that_fails_loses_no_finished_work(file, expected, start, tmp_pa
     assert "Could not write" in message
     assert "Traceback" not in message
     assert any(tmp_path.glob("chunks/full.0.*-150.npz"))
-    assert_same(srl.run(file, out=tmp_path), expected)
+    assert_same(srl.run(file, out=tmp_path), srl.run(file))
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
@@ -197,15 +206,24 @@ def test_workers_know_what_the_script_knows_even_inside_a_pool(tmp_path):
     subprocess.run([sys.executable, tmp_path / "script.py"], check=True)
 
 
-def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(file, expected, tmp_path):
+def test_a_cluster_gives_the_same_results_even_if_a_worker_is_killed(
+    file, expected, tmp_path, monkeypatch
+):
     from distributed import Client, LocalCluster
+
+    (tmp_path / "prizes.py").write_text(PRIZES)
+    monkeypatch.syspath_prepend(tmp_path)
+    prizes = importlib.import_module("prizes")
+    small = {"env": prizes.world, "agent": "grc", "runs": 4, "episodes": 1}
 
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         Client(cluster) as client,
     ):
-        assert_same(srl.run(file, scheduler=client), expected)
+        for prizes.PRIZE in (7, 1):  # A worker must forget an earlier experiment's value.
+            found = srl.run({"conditions": {"a": small}}, scheduler=client)["a"]
+            assert (found["episode_return"] == prizes.PRIZE).all()
 
         victim = next(iter(client.run(os.getpid).values()))
         killed_midway = []

@@ -124,13 +124,12 @@ def test_a_step_limit_replaces_the_environments_own():
     assert group["best_return"].item() == 0
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_your_own_class_and_environment(workers):
+def test_your_own_class_and_environment():
     def corridor(prize):
         return gym.make("GridWorld-v0", desc=f"1 S . {prize}")
 
     sweep = {"params.action": [1, 3], "env_kwargs.prize": [5, 6]}
-    group = run({"env": corridor}, workers, agent=Walker, exchange="none", sweep=sweep)["group"]
+    group = run({"env": corridor}, 1, agent=Walker, exchange="none", sweep=sweep)["group"]
     assert group["episode_return"].mean(["run", "member", "episode"]).values.tolist() == [
         [5, 6],
         [1, 1],

@@ -48,6 +48,18 @@ def flip_a_bit(path, where=0.5):
     path.write_bytes(data)
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return (folder := tmp_path_factory.mktemp("original")), srl.run(experiment(), out=folder)
+
+
+@pytest.fixture
+def stored(original, tmp_path):
+    """The results of `experiment()`, with a copy of their folder in `tmp_path`."""
+    shutil.copytree(original[0], tmp_path, dirs_exist_ok=True)
+    return original[1]
+
+
 @pytest.fixture
 def computed(monkeypatch):
     """The point and number of every run that is computed."""
@@ -147,8 +159,8 @@ def alter_a_setting(data):
         lambda data: b"",
     ],
 )
-def test_a_damaged_results_file_is_set_aside_and_made_again(tmp_path, damage):
-    first, file = srl.run(experiment(), out=tmp_path), tmp_path / "group.nc"
+def test_a_damaged_results_file_is_set_aside_and_made_again(tmp_path, stored, damage):
+    first, file = stored, tmp_path / "group.nc"
     file.write_bytes(damaged := damage(file.read_bytes()))
     with pytest.raises(ValueError, match="damaged"):
         srl.load_results(tmp_path)
@@ -166,8 +178,7 @@ def test_damage_is_noticed_in_version_1_too(tmp_path, damage):
         srl.load_results(tmp_path / "old")
 
 
-def test_a_file_that_is_open_elsewhere_is_left_alone(tmp_path):
-    srl.run(experiment(), out=tmp_path)
+def test_a_file_that_is_open_elsewhere_is_left_alone(tmp_path, stored):
     before = contents(tmp_path)
     with h5py.File(tmp_path / "group.nc", "r+"), pytest.raises(OSError, match="just now"):
         srl.run(experiment(runs=2), out=tmp_path)
@@ -285,8 +296,7 @@ def test_an_unfinished_extension_keeps_the_earlier_results(tmp_path, stop_before
         (experiment(runs=5), "already holds 11"),
     ],
 )
-def test_a_different_experiment_is_refused(tmp_path, other, message):
-    srl.run(experiment(), out=tmp_path)
+def test_a_different_experiment_is_refused(tmp_path, stored, other, message):
     before = contents(tmp_path)
     with pytest.raises(ValueError, match=message):
         srl.run(other, out=tmp_path)
@@ -311,8 +321,7 @@ def test_somebody_elses_file_is_not_replaced(tmp_path, name):
     assert contents(tmp_path) == {tmp_path / name: b"{}"}
 
 
-def test_a_later_format_is_refused(tmp_path):
-    srl.run(experiment(), out=tmp_path)
+def test_a_later_format_is_refused(tmp_path, stored):
     manifest = tmp_path / "experiment.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 3}))
     with pytest.raises(ValueError, match="format version 3"):

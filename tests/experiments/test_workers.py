@@ -55,9 +55,9 @@ def shop(tmp_path, monkeypatch):
     del sys.modules["shop"]
 
 
-def returns(shop, workers):
+def returns(shop, **how):
     condition = {"env": shop.Shop, "agent": shop.Buyer, "runs": 4, "episodes": 2}
-    return srl.run({"conditions": {"c": condition}}, workers=workers)["c"]["episode_return"]
+    return srl.run({"conditions": {"c": condition}}, **how)["c"]["episode_return"]
 
 
 def test_whatever_a_script_sets_reaches_the_workers(shop, monkeypatch):
