@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+_CONSTANTS = "LOAD_CONST", "LOAD_SMALL_INT"
+_NOTES = "__doc__", "__firstlineno__"  # A class's body stores these.
+
 
 class Import(NamedTuple):
     name: str
@@ -29,13 +32,14 @@ def instructions(code: CodeType) -> Iterator[Any]:
     steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
     for at, step in enumerate(steps):
         operand = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
+        after = steps[at + 1 : at + 9]
         if isinstance(operand, CodeType):
             yield from instructions(operand)
         elif step.opname == "IMPORT_NAME":
             yield Import(operand, steps[at - 1].argval, steps[at - 2].argval)
         elif re.fullmatch(r"LOAD_\w*(NAME|GLOBALS?|DEREF)", step.opname):
-            yield Read(operand, "DEREF" not in step.opname, [*_parts(iter(steps[at + 1 : at + 9]))])
-        else:
+            yield Read(operand, "DEREF" not in step.opname, [*_parts(iter(after))])
+        elif not any(it.opname == "STORE_NAME" and it.argval in _NOTES for it in after[:1]):
             yield step.opname, operand
 
 
@@ -43,9 +47,7 @@ def _parts(following: Iterator[dis.Instruction]) -> Iterator[Any]:
     for step in following:
         if step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
             yield step.argval
-        elif step.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and _is_indexing(
-            next(following, step)
-        ):
+        elif step.opname in _CONSTANTS and _is_indexing(next(following, step)):
             yield [step.argval]
         else:
             return

@@ -138,6 +138,7 @@ KINDS = {
     "class attribute": ("class A: pit = DEPTH\nclass B(A): runs = RUNS", "B.pit"),
     "property": ("class A:\n @property\n def pit(self): return DEPTH", "A().pit"),
     "class method": ("class A:\n @classmethod\n def pit(cls): return DEPTH", "A.pit()"),
+    "local class": ("def f():\n class A: pit = DEPTH\n return A", "f().pit"),
     "slots": ("class A: __slots__ = ['pit']\na = A(); a.pit = DEPTH", "a.pit"),
     "dataclass": ("@dataclasses.dataclass\nclass A: pit: int = DEPTH", "A().pit"),
     "enum": ("E = enum.Enum('E', dict(A=DEPTH, B=0)); S = set(E)", "max(e.value for e in S)"),

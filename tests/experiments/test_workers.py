@@ -4,6 +4,7 @@ import importlib
 import sys
 
 import gymnasium as gym
+import numpy as np
 import pytest
 import xarray as xr
 
@@ -63,6 +64,7 @@ def returns(shop, **how):
 def test_whatever_a_script_sets_reaches_the_workers(shop, monkeypatch):
     shop.NUMBER, shop.TABLE["pay"], shop.pay, shop.Prices.pay = 1, 2, lambda: 3, 4
     shop.Shop.bonus, shop.TILES = 5, [shop.WALL]
+    shop.draw = lambda pythons=shop.draw, numpys=np.random.rand: pythons() * numpys()
     monkeypatch.setattr(gym.envs.classic_control.AcrobotEnv, "dt", 7)
     in_processes = returns(shop, workers=2)
     assert (in_processes.astype(int) == 7_154_321).all()
