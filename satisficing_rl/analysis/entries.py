@@ -1,11 +1,10 @@
 """What tables and figures compare: each condition, or each point of its sweep, in its world."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -13,11 +12,10 @@ import xarray as xr
 from satisficing_rl import checks
 from satisficing_rl.analysis import settings
 from satisficing_rl.analysis.results import Results, settings_of
-from satisficing_rl.analysis.settings import Setting, WorldKey
+from satisficing_rl.analysis.settings import WORLD_KEYS, WorldKey, short
 from satisficing_rl.analysis.statistics import last_evaluation, over_members
 from satisficing_rl.analysis.summaries import EVALUATIONS, Scoring
 
-Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -27,101 +25,65 @@ class Source:
     Attributes:
         kept: Every run's episodes, or None if only summaries were kept.
         steps: The budget, if it is one of steps.
+        values: Those of each swept dimension.
+        world_keys: The sweep's key for each dimension that may change the world.
     """
 
     def __init__(self, results: Results, name: str) -> None:
-        self.name, self.swept, self.summary = name, results.swept(name), results.summary(name)
-        self.kept = None if results[name].attrs["summaries_only"] else results[name]
+        self.name, self.summary, attrs = name, results.summary(name), results[name].attrs
+        self.kept = None if attrs["summaries_only"] else results[name]
         if self.kept is not None and self.kept.sizes.get("evaluation"):
             self.summary[EVALUATIONS] = last_evaluation(over_members(self.kept[EVALUATIONS]))
-        self.settings = settings_of(results[name])
+        self.settings, self.runs, self.seed = settings_of(attrs), int(attrs["runs"]), attrs["seed"]
         self.steps: int | None = self.settings.get("steps")
-        self.runs = int(results[name].attrs["runs"])
         self.mean_returns = self.summary["mean_return"].to_numpy().mean(axis=-1)
-        self.values = {dim: self.summary[dim].to_numpy().tolist() for dim in self.swept}
-        # The dimensions are in the order of the sweep's keys.
-        self.world_keys = {
-            dim: key
-            for dim, key in zip(self.swept, self.settings["sweep"], strict=True)
-            if settings.may_change_world(key)
-        }
-        self._worlds: dict[tuple[int, ...], tuple[dict[str, Any], WorldKey]] = {}
+        self.values = {dim: self.summary[dim].to_numpy().tolist() for dim in results.swept(name)}
+        keys = zip(self.values, self.settings["sweep"], strict=True)  # They are in the same order.
+        self.world_keys = {dim: key for dim, key in keys if key.partition(".")[0] in WORLD_KEYS}
+        self._worlds: dict[tuple[int, ...], tuple[WorldKey, list[Any]]] = {}
 
-    def world_at(self, index: tuple[int, ...]) -> tuple[dict[str, Any], WorldKey]:
-        """The settings that bear on a point's world, and that world. Many points share one."""
-        at = {key: index[self.swept.index(dim)] for dim, key in self.world_keys.items()}
-        if (positions := tuple(at.values())) not in self._worlds:
-            chosen = {key: self.settings["sweep"][key][position] for key, position in at.items()}
-            point = settings.at_point(self.settings, chosen)
+    def world_at(self, positions: dict[str, int]) -> tuple[WorldKey, list[Any]]:
+        """A point's world and its schedule. Many points share one."""
+        at = {key: positions[dim] for dim, key in self.world_keys.items()}
+        if (index := tuple(at.values())) not in self._worlds:
+            point = settings.at_point(self.settings, at)
             world = settings.world_of(point)
             # Results name a function but do not hold it, and every lambda has the same name.
-            if "<" in world[0].value and "final_best_return" not in self.summary:
-                best = np.fmax.reduce(self.summary["best_return"].to_numpy()[index]).item()
-                world += (
-                    (Setting("best return", settings.short(best)),) if np.isfinite(best) else ()
-                )
-            self._worlds[positions] = point, world
-        return self._worlds[positions]
+            if "<" in world[0][1] and "final_best_return" not in self.summary:
+                best = self.summary["best_return"][positions].max().item()
+                world += (("best return", short(best)),) if np.isfinite(best) else ()
+            self._worlds[index] = world, point["schedule"]
+        return self._worlds[index]
 
 
-@dataclass(frozen=True, eq=False)
 class Entry:
-    """A condition, or the point of its sweep at `index`."""
+    """A condition, or the point of its sweep at `index`. `place` has its swept values."""
 
-    source: Source
-    index: tuple[int, ...]
-
-    @property
-    def condition(self) -> str:
-        return self.source.name
-
-    @cached_property
-    def place(self) -> dict[str, Any]:
-        return {dim: self.source.values[dim][at] for dim, at in self._positions.items()}
-
-    @property
-    def label(self) -> str:
-        return self.label_without()
+    def __init__(self, source: Source, index: tuple[int, ...]) -> None:
+        self.source, self.index, self.condition = source, index, source.name
+        self._positions = dict(zip(source.values, index, strict=True))
+        self.place = {dim: source.values[dim][at] for dim, at in self._positions.items()}
+        self.label = self.label_without()
+        self.mean_return: float = source.mean_returns[index].item()
+        self.world, self.schedule = source.world_at(self._positions)
 
     def label_without(self, *dims: str) -> str:
-        swept = [
-            f"{dim} = {settings.short(value)}"
-            for dim, value in self.place.items()
-            if dim not in dims
-        ]
-        return ", ".join([self.condition, *swept])
+        shown = (dim for dim in self.place if dim not in dims)
+        return self.condition + "".join(f", {dim} = {short(self.place[dim])}" for dim in shown)
 
     @cached_property
     def summary(self) -> xr.Dataset:
         return self.source.summary.isel(self._positions)
 
     @cached_property
-    def kept(self) -> xr.Dataset | None:
+    def kept(self) -> Any:
         return None if self.source.kept is None else self.source.kept.isel(self._positions)
 
     @cached_property
     def clocks(self) -> list[np.ndarray]:
         """For each run that was kept, the steps of its budget spent after each episode."""
         scoring = Scoring.of(np.empty(0), self.source.settings)
-        return (
-            [] if self.kept is None else [*map(scoring.clock, self.kept["episode_length"].values)]
-        )
-
-    @property
-    def mean_return(self) -> float:
-        return self.source.mean_returns[self.index].item()
-
-    @property
-    def world_settings(self) -> dict[str, Any]:
-        return self.source.world_at(self.index)[0]
-
-    @cached_property
-    def world(self) -> WorldKey:
-        return self.source.world_at(self.index)[1]
-
-    @property
-    def _positions(self) -> dict[str, int]:
-        return dict(zip(self.source.swept, self.index, strict=True))
+        return [scoring.clock(lengths) for lengths in self.kept["episode_length"].to_numpy()]
 
 
 def entries(
@@ -138,33 +100,26 @@ def entries(
     found = []
     for name in names:
         source = Source(results, name)
-        positions = [_chosen(source, dim, at) for dim in source.swept]
+        positions = [_chosen(source, dim, at) for dim in source.values]
         found += [Entry(source, index) for index in product(*positions)]
     return found
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+def grouped(found: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, list[Entry]]:
+    groups: dict[Key, list[Entry]] = {}
+    for each in found:
+        groups.setdefault(key(each), []).append(each)
+    return groups
 
 
 def by_world(found: Iterable[Entry]) -> dict[WorldKey, list[Entry]]:
     return grouped(found, lambda each: each.world)
 
 
-class Rivals(NamedTuple):
-    """The entries of one world, with their labels there."""
-
-    title: str
-    labels: dict[Entry, str]
-
-
-def rivals(found: list[Entry]) -> list[Rivals]:
+def rivals(found: list[Entry]) -> list[tuple[str, dict[Entry, str]]]:
+    """Each world's title, and its entries with their labels there."""
     worlds = by_world(found)
-    titles = settings.titles(list(worlds))
-    return [Rivals(titles[world], _labels(each)) for world, each in worlds.items()]
+    return list(zip(settings.titles(list(worlds)), map(_labels, worlds.values()), strict=True))
 
 
 def _labels(found: list[Entry]) -> dict[Entry, str]:

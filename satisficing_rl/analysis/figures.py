@@ -16,6 +16,7 @@ from satisficing_rl.analysis.curves import Curve, curve_of, is_in_steps
 from satisficing_rl.analysis.entries import Entry, best_entries, by_world, entries, grouped, rivals
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import Estimate
+from satisficing_rl.analysis.style import Look
 
 MOST_LINES = 12
 VERTICES = 250
@@ -23,9 +24,6 @@ TITLES = scores.TITLES | {
     "episode_return": "Return per episode",
     "episode_length": "Steps per episode",
 }
-
-Look = dict[str, Any]
-"""What `Axes.plot` takes besides the data."""
 
 
 def plot_curves(
@@ -58,9 +56,9 @@ def plot_curves(
     shown = best_entries(found, MOST_LINES)
     in_steps = is_in_steps(shown, variable)
     curves = [curve_of(each, variable, in_steps) for each in shown]
-    ax = _axes(ax)
+    ax = style.given_or_new(ax)
     title, looks = _looks(shown, [each.label for each in shown], len(found), ax)
-    draw_curves(curves, looks, variable, in_steps, ax, smooth=smooth)
+    draw_curves(curves, looks, variable, ax, smooth=smooth)
     style.legend(ax, title)
     return ax
 
@@ -93,9 +91,7 @@ def plot_sweep(
     if not (dims := list(dict.fromkeys(dim for each in found for dim in each.place))):
         raise ValueError("None of these conditions has a sweep. Use plot_scores")
     over = checks.one_of("swept dimension", dims[0] if over is None else over, dims)
-    ax = _axes(ax)
-    draw_sweep(found, score, over, ax)
-    return ax
+    return draw_sweep(found, score, over, style.given_or_new(ax))
 
 
 def plot_scores(
@@ -124,7 +120,7 @@ def plot_scores(
             mean = scores.estimate(each.summary, score)
             note = " (unknown)" * math.isnan(mean.value)
             rows.append(((label if headings else each.label) + note, mean))
-    ax = _axes(ax, height=min(0.9 + 0.4 * len(rows), 60))
+    ax = style.given_or_new(ax, height=min(0.9 + 0.4 * len(rows), 60))
     plot_intervals([label for label, _ in rows], [mean for _, mean in rows], ax)
     for row in headings:
         ax.get_yticklabels()[row].set_bbox({"color": "#e5e7eb", "pad": 1})
@@ -133,37 +129,24 @@ def plot_scores(
     return ax
 
 
-def look_of(position: int, label: str) -> Look:
-    shape = {"marker": style.marker(position), "markersize": 4.5, "label": style.literal(label)}
-    return style.line_style(position) | shape
-
-
 def draw_curves(
-    curves: Sequence[Curve],
-    looks: Sequence[Look],
-    variable: str,
-    in_steps: bool,
-    ax: Axes,
-    *,
-    smooth: int | None = None,
-    most: int | None = None,
+    curves: list[Curve], looks: list[Look], variable: str, ax: Axes, **smoothing: Any
 ) -> None:
-    """`smooth` is as in `plot_curves`. Without it, `most` is the most points of a line."""
+    """Draw each curve with `plot_band`, which takes the `smoothing`, and label the axes."""
     for position, (curve, look) in enumerate(zip(curves, looks, strict=True)):
         stagger = (position + 0.5) / len(curves)
-        block = smooth or math.ceil(len(curve.x) / (most or VERTICES))
-        plot_band(curve.x, curve.band, ax, smooth=block, **look)
+        plot_band(curve.x, curve.band, ax, **smoothing, **look)
         # A few markers, at other places on each line, so that lines which coincide all show.
         points = len(np.asarray(ax.lines[-1].get_xdata()))
         ax.lines[-1].set_markevery(sorted({int((n + stagger) * points / 4) for n in range(4)}))
         if curve.total:
             bar = {"color": look["color"], "linewidth": 3, "alpha": 0.5, "clip_on": False}
             ax.vlines(curve.x[-1], curve.total.low, curve.total.high, **bar)
-    episode_axis(ax, "Step" if in_steps else "Episode")
+    episode_axis(ax, "Step" if curves[0].in_steps else "Episode")
     ax.set_ylabel(style.literal(TITLES.get(variable, variable)), fontfamily=style.fonts())
 
 
-def draw_sweep(found: list[Entry], score: str, over: str, ax: Axes) -> None:
+def draw_sweep(found: list[Entry], score: str, over: str, ax: Axes) -> Axes:
     lines = grouped(found, lambda each: (each.source, each.label_without(over)))
     # A line is judged by its best point in the world where it starts.
     leaders = {
@@ -208,17 +191,17 @@ def draw_sweep(found: list[Entry], score: str, over: str, ax: Axes) -> None:
     ax.set_xlabel(style.literal(over), fontfamily=style.fonts())
     ax.set_ylabel(TITLES[score])
     style.legend(ax, title)
+    return ax
 
 
 def plot_band(
-    x: ArrayLike, curve: Estimate, ax: Axes, *, smooth: int | None = None, **look: Any
+    x: ArrayLike, curve: Estimate, ax: Axes, *, smooth: int = 0, most: int = VERTICES, **look: Any
 ) -> None:
-    """Draw a line in its band. `smooth` is as in `plot_curves`, and `look` goes to `Axes.plot`."""
+    """Draw a line in its band, in blocks of `smooth` points, or else in at `most` so many."""
     parts = np.array([x, *curve], float)
     known = np.flatnonzero(~np.isnan(parts[:2]).any(axis=0))
     parts = parts[:, : known[-1] + 1] if known.size else parts  # Runs may have ended early.
-    step = smooth or math.ceil(parts.shape[1] / VERTICES)
-    starts = np.arange(0, parts.shape[1], step)
+    starts = np.arange(0, parts.shape[1], smooth or math.ceil(parts.shape[1] / most))
     sizes = np.diff(starts, append=parts.shape[1])
     along, value, low, high = np.add.reduceat(parts, starts, axis=1) / sizes
     lone_point: Look = {"marker": "o", "clip_on": False} if len(along) == 1 else {}
@@ -252,16 +235,6 @@ def episode_axis(ax: Axes, label: str = "Episode") -> None:
     ax.xaxis.set_major_formatter(EngFormatter(sep="") if is_long else "{x:,.0f}")
 
 
-def _axes(ax: Axes | None, height: float = 0) -> Axes:
-    """The given axes, or those of a new figure that is at least so many inches high."""
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot  # Only here, since it may start a window system.
-
-    width, usual = mpl.rcParams["figure.figsize"]
-    return pyplot.subplots(figsize=(width, max(usual, height)), layout="constrained")[1]
-
-
 def _looks(shown: list[Entry], labels: list[str], of: int, ax: Axes) -> tuple[str, list[Look]]:
     """The legend's title, and each line's look. One numeric sweep goes from dark to light."""
     title = [f"{len(shown)} of {of:,} shown"] * (len(shown) < of)
@@ -269,7 +242,7 @@ def _looks(shown: list[Entry], labels: list[str], of: int, ax: Axes) -> tuple[st
     if is_one_sweep:
         title.insert(0, shown[0].condition)
         labels = [label.removeprefix(f"{shown[0].condition}, ") for label in labels]
-    looks = [look_of(position, label) for position, label in enumerate(labels, len(ax.lines))]
+    looks = [style.marked_line(at, label) for at, label in enumerate(labels, len(ax.lines))]
     first, *others = shown[0].place.values() or [""]
     if is_one_sweep and len(shown) > 3 and not (others or isinstance(first, str)):
         shades = mpl.colormaps["viridis"](np.linspace(0, 0.88, len(shown)))

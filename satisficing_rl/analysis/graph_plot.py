@@ -4,7 +4,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from matplotlib import pyplot
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
@@ -50,9 +50,9 @@ def plot_group(
     numbers = _numbers(group, [*values.values()] if is_by_node else values, network)  # type: ignore[union-attr]
     places = _layout(network) if positions is None else _given_places(positions, network)
 
-    ax = ax or pyplot.subplots(layout="constrained")[1]
+    ax = style.given_or_new(ax)
     _draw_links(network, places, ax)
-    size, colours = len(numbers), pyplot.get_cmap("viridis").with_extremes(bad="#d1d5db")
+    size, colours = len(numbers), colormaps["viridis"].with_extremes(bad="#d1d5db")
     area = np.clip(9000 / size, 2, 300)
     look: dict[str, Any] = {"edgecolors": "white", "linewidths": area / 300, "plotnonfinite": True}
     nodes = ax.scatter(

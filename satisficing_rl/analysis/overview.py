@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from satisficing_rl.analysis import curves, figures, style
 from satisficing_rl.analysis.curves import REGRET, Curve, NoCurve
 from satisficing_rl.analysis.entries import Entry, best_entries, by_world, grouped, rivals
+from satisficing_rl.analysis.style import Look
 from satisficing_rl.analysis.summaries import EVALUATIONS
 from satisficing_rl.store.files import file_stem
 
@@ -18,6 +19,7 @@ MOST_WORLDS = 24
 _MOST_LINES = 8
 _POINTS = 100
 _RETURN, _LENGTH = "episode_return", "episode_length"
+_MAIN_PANELS = [_RETURN, REGRET, EVALUATIONS]
 _CAPTIONS = {
     _RETURN: "the return while learning",
     REGRET: "the regret so far",
@@ -52,13 +54,11 @@ def draw(found: list[Entry], folder: Path) -> tuple[list[list[Picture]], list[Pi
             if len(positions.keys() | lines.values()) > figures.MOST_LINES:
                 positions.clear()
             looks = {
-                each: figures.look_of(positions.setdefault(label, len(positions)), label)
+                each: style.marked_line(positions.setdefault(label, len(positions)), label)
                 for each, label in lines.items()
             }
             name = f"curves{suffix}" + f"-from-{first + 1}" * (first > 0)
-            answers[number].append(
-                _curves(looks, [_RETURN, REGRET, EVALUATIONS], folder / name, note)
-            )
+            answers[number].append(_curves(looks, _MAIN_PANELS, folder / name, note))
             if any((each.summary[f"{_LENGTH}_mean"] > 1).any() for each in lines):
                 more.append(_curves(looks, [_LENGTH], folder / f"steps-{name}", note))
         details += [Picture(stem, prefix + caption) for stem, caption in more]
@@ -79,9 +79,7 @@ def _chosen(found: list[Entry]) -> tuple[list[Entry], str]:
     )
 
 
-def _curves(
-    looks: dict[Entry, figures.Look], variables: list[str], stem: Path, note: str
-) -> Picture:
+def _curves(looks: dict[Entry, Look], variables: list[str], stem: Path, note: str) -> Picture:
     """A panel for each variable that any entry has. The caption says who is missing, and why."""
     in_steps = {variable: curves.is_in_steps(looks, variable) for variable in variables}
     panels: dict[str, dict[Entry, Curve]] = {}
@@ -98,8 +96,8 @@ def _curves(
     with style.figure(stem, len(panels)) as axes:
         for ax, (variable, found) in zip(axes, panels.items(), strict=True):
             lines, own = list(found.values()), [looks[each] for each in found]
-            most = None if variable == REGRET else _POINTS
-            figures.draw_curves(lines, own, variable, in_steps[variable], ax, most=most)
+            most = figures.VERTICES if variable == REGRET else _POINTS
+            figures.draw_curves(lines, own, variable, ax, most=most)
             if variable in (_RETURN, EVALUATIONS):
                 _draw_best(list(found), in_steps[variable], ax)
 
@@ -117,23 +115,17 @@ def _curves(
 
 def _draw_best(shown: list[Entry], in_steps: bool, ax: Axes) -> None:
     """One line for all, unless a change of world comes at a different step for each."""
-    lines: list[tuple[np.ndarray, np.ndarray]] = []
-    for each in shown:
-        with suppress(NoCurve):
-            lines += filter(None, [curves.best_curve(each, in_steps)])
-    if not lines:
+    bests = {each: curves.mean_best(each) for each in shown}
+    levels = np.hstack(list(bests.values()))
+    if np.isnan(levels).all():
         return
-    look: figures.Look = {
-        "color": style.GREY,
-        "linewidth": 0.8,
-        "zorder": 1,
-        "label": "Best attainable",
-    }
-    levels = np.concatenate([best for _, best in lines])
+    look: Look = {"color": style.GREY, "linewidth": 0.8, "zorder": 1, "label": "Best attainable"}
+    longest = max(shown, key=lambda each: bests[each].size)
     if np.isclose(np.nanmin(levels), np.nanmax(levels)):
         ax.axhline(np.nanmax(levels), **look)
-    elif len(levels) > len(lines) and (len(shown) == 1 or not in_steps):
-        ax.plot(*max(lines, key=lambda line: len(line[0])), drawstyle="steps-mid", **look)
+    elif bests[longest].ndim and (len(shown) == 1 or not in_steps):
+        with suppress(NoCurve):
+            ax.plot(*curves.best_curve(longest, in_steps), drawstyle="steps-mid", **look)
 
 
 def _members(entry: Entry, stem: Path) -> Iterator[Picture]:
@@ -144,10 +136,10 @@ def _members(entry: Entry, stem: Path) -> Iterator[Picture]:
     differ = len(given["members"]) > 1 or (is_game and "size" not in given["sweep"])
     if entry.kept is None or not differ or not 1 < seats <= _MOST_LINES:
         return
-    lines, in_steps = curves.member_curves(entry, entry.kept), bool(entry.source.steps)
-    looks = [figures.look_of(seat, f"Member {seat}") for seat in range(len(lines))]
+    lines = curves.member_curves(entry)
+    looks = [style.marked_line(seat, f"Member {seat}") for seat in range(len(lines))]
     with style.figure(stem) as (ax,):
-        figures.draw_curves(lines, looks, _RETURN, in_steps, ax, most=_POINTS)
+        figures.draw_curves(lines, looks, _RETURN, ax, most=_POINTS)
     yield Picture(stem.name, f"{entry.label}: each member's own return.")
 
 

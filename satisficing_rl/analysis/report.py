@@ -7,14 +7,13 @@ import os
 import warnings
 from collections.abc import Iterable
 from functools import partial
-from importlib import resources
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 
 from satisficing_rl.analysis import overview, scores, style
-from satisficing_rl.analysis.entries import Entry, Rivals, best_entries, entries, ranked, rivals
+from satisficing_rl.analysis.entries import Entry, best_entries, entries, ranked, rivals
 from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results, load_results
 from satisficing_rl.analysis.statistics import Estimate
@@ -24,15 +23,7 @@ FIGURES = "figures"
 
 _MOST_WINS = 8
 _LONGEST_SETTING = 2000
-
-
-class _Section(NamedTuple):
-    """What the page says about one world. `labels` runs from the highest mean return down."""
-
-    title: str
-    labels: dict[Entry, str]
-    columns: list[str]
-    wins: dict[Entry, list[Estimate]]
+_FORMATS = {"episodes_to_solve": ",.0f", "steps_to_solve": ",.0f", "solved": ".1%", "chance": ".2f"}
 
 
 def write_report(directory: str | os.PathLike[str], *, threshold: float | None = None) -> Path:
@@ -67,13 +58,13 @@ def write_page(
     found = entries(results)
     rows = scores.score_rows(found, threshold)
     answers, details = overview.draw(found, folder / FIGURES) if opening is None else ([], [])
-    sections = [_section(world, rows) for world in rivals(found)]
+    sections = [_section(title, labels, rows) for title, labels in rivals(found)]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"budget": _budget, "cell": _cell, "setting": _setting}
     environment.filters["png"] = partial(_png, folder)
-    template = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
         {"introduction": "", "claims": (), "cautions": ()} | parts,
         opening=list(opening or ()),
@@ -81,7 +72,7 @@ def write_page(
         details=details,
         threshold=threshold,
         sections=sections,
-        shown={column for section in sections for column in section.columns},
+        shown={column for section in sections for column in section["columns"]},
         headings=scores.TITLES,
         scores=rows,
         solved_within=scores.SOLVED_WITHIN,
@@ -95,12 +86,14 @@ def write_page(
     return folder / "report.html"
 
 
-def _section(world: Rivals, rows: dict[Entry, dict[str, Estimate]]) -> _Section:
-    labels = {each: world.labels[each] for each in ranked(world.labels)}
+def _section(title: str, labels: dict[Entry, str], rows: dict[Entry, Any]) -> dict[str, Any]:
+    """What the page says about one world, from the highest mean return down."""
+    labels = {each: labels[each] for each in ranked(labels)}
     known = {name for each in labels for name, it in rows[each].items() if not math.isnan(it.value)}
+    columns = [name for name in scores.TITLES if name in known]
     best = best_entries([*labels], _MOST_WINS)
     wins = dict(zip(best, scores.win_rows(best, "mean_return"), strict=True))
-    return _Section(world.title, labels, [name for name in scores.TITLES if name in known], wins)
+    return {"title": title, "labels": labels, "columns": columns, "wins": wins}
 
 
 def _budget(entry: Entry) -> str:
@@ -119,10 +112,8 @@ def _cell(estimate: Estimate | None, column: str) -> tuple[str, str]:
         return "–", ""
     if estimate.value == math.inf:
         return "never", ""
-    spec = (
-        ",.0f" if column.endswith("_to_solve") else {"solved": ".1%", "chance": ".2f"}.get(column)
-    )
-    value, _, interval = format(estimate, spec or "").replace("inf", "never").partition(" ")
+    spec = _FORMATS.get(column, "")
+    value, _, interval = format(estimate, spec).replace("inf", "never").partition(" ")
     return value, interval
 
 

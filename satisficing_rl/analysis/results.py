@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+from xarray.indexes import PandasIndex
 
 from satisficing_rl import checks
 from satisficing_rl.analysis import summaries, tables
-from satisficing_rl.analysis.summaries import Scoring
+from satisficing_rl.analysis.summaries import Dims, Scoring
 from satisficing_rl.store import loading
 from satisficing_rl.store.files import Arrays, Versions, from_json
 
-Variables = dict[str, tuple[tuple[str, ...], NDArray[Any]]]
+Variables = dict[str, tuple[Dims, NDArray[Any]]]
 """Each variable's dimensions and values."""
 
 
@@ -49,7 +50,7 @@ class Results(Mapping[str, xr.Dataset]):
     @property
     def experiment(self) -> dict[str, Any]:
         """The experiment as it was run, with shared settings and defaults spelt out."""
-        return {"conditions": {name: settings_of(dataset) for name, dataset in self.items()}}
+        return {"conditions": {name: settings_of(each.attrs) for name, each in self.items()}}
 
     @property
     def versions(self) -> dict[str, str]:
@@ -80,7 +81,7 @@ class Results(Mapping[str, xr.Dataset]):
                 default is "episodes", or "curves" if a condition kept only summaries.
             variables: The columns to give, in place of the table's usual ones.
         """
-        return tables.dataframe(self._sources(table), variables)
+        return tables.dataframe(self._table(table, variables))
 
     def to_csv(
         self,
@@ -92,69 +93,18 @@ class Results(Mapping[str, xr.Dataset]):
 
         `path` may be a pipe, or `-` for the standard output.
         """
-        tables.write_csv(Path(path), self._sources(table), variables)
+        tables.write_csv(Path(path), self._table(table, variables))
 
-    def _sources(self, table: str | None) -> dict[str, tables.Source]:
+    def _table(self, table: str | None, variables: Sequence[str] | None) -> dict[str, xr.Dataset]:
         summarised = [name for name in self if self[name].attrs["summaries_only"]]
         table = table or ("curves" if summarised else "episodes")
         if checks.one_of("table", table, tables.ROWS) == "episodes" and summarised:
             raise ValueError(
                 f"Condition {summarised[0]!r} kept only summaries. Ask for 'runs' or 'curves'"
             )
-        datasets = {
-            name: self[name] if table in ("episodes", "evaluations") else self.summary(name)
-            for name in self
-        }
-        sources = {
-            name: (dataset, rows)
-            for name, dataset in datasets.items()
-            for rows in tables.ROWS[table]
-            if rows in dataset
-        }
-        if not sources:
-            raise ValueError("No condition was evaluated. Set evaluate_every in the experiment")
-        return sources
-
-
-def settings_of(dataset: xr.Dataset) -> dict[str, Any]:
-    """A condition's settings, as it was run."""
-    (settings,) = from_json(dataset.attrs["experiment"])["conditions"].values()
-    return settings
-
-
-def _summary(dataset: xr.Dataset, swept: tuple[str, ...]) -> xr.Dataset:
-    recorded = {str(name): it for name, it in dataset.data_vars.items() if "run" in it.dims}
-    settings = settings_of(dataset)
-    best = dataset["best_return"].to_numpy()
-    grid = best.shape[: len(swept)]
-    points = [
-        summaries.of_all_runs(
-            {name: it.to_numpy()[index] for name, it in recorded.items()},
-            Scoring.of(best[index], settings),
-        )
-        for index in np.ndindex(*grid)
-    ]
-    own_dims: Any = {name: it.dims[len(swept) + 1 :] for name, it in recorded.items()}
-    variables = {"best_return": ((*swept, "member"), best)}
-    variables |= on_grid(
-        points, summaries.dimensions(own_dims, Scoring.of(best, settings)), swept, grid
-    )
-    labels = {dim: dataset[dim].to_numpy() for dim in swept}
-    return labelled(
-        variables, labels | summaries.labels(settings, sizes_of(variables)), dataset.attrs
-    )
-
-
-def on_grid(
-    points: list[Arrays], dims: Mapping[str, Any], swept: Iterable[str], grid: tuple[int, ...]
-) -> Variables:
-    """Each point's values in their place in a sweep, with NaN where it has fewer or none."""
-    variables = {}
-    for name, own in dims.items():
-        nothing = np.full([0] * len(own), np.nan)
-        values = summaries.stacked([point.get(name, nothing)[None] for point in points])
-        variables[name] = (*swept, *own), values.reshape(grid + values.shape[1:])
-    return variables
+        if table in ("runs", "curves"):
+            return tables.choose({name: self.summary(name) for name in self}, table, variables)
+        return tables.choose(self, table, variables)
 
 
 def load_results(directory: str | os.PathLike[str]) -> Results:
@@ -178,25 +128,53 @@ def merged_versions(several: Iterable[Versions]) -> Versions:
     return {package: ", ".join(sorted(each)) for package, each in found.items()}
 
 
-def labelled(
-    variables: Variables, swept: Mapping[str, NDArray[Any]], attrs: Mapping[str, Any]
+def settings_of(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """A condition's settings as it was run, from its Dataset's attributes."""
+    (settings,) = from_json(attrs["experiment"])["conditions"].values()
+    return settings
+
+
+def assemble(
+    kept: Variables,
+    points: list[Arrays],
+    recorded: Mapping[str, Dims],
+    swept: Mapping[str, NDArray[Any]],
+    attrs: Mapping[str, Any],
 ) -> xr.Dataset:
-    """A Dataset over the arrays themselves. A dimension that is not swept counts from 0."""
-    sizes = sizes_of(variables)
-    # The plain constructor would import Dask, where it is installed, which takes half a second.
-    indexes = {
-        dim: xr.indexes.PandasIndex(_index(swept[dim] if dim in swept else np.arange(n)), dim)
-        for dim, n in sizes.items()
-    }
-    labels = {dim: index.create_variables()[dim] for dim, index in indexes.items()}
+    """A condition's Dataset, over the arrays that were `kept` and the summary of each point.
+
+    `recorded` has the variables' dimensions in one run. Where a point has less, there is NaN.
+    """
+    variables, settings, grid = dict(kept), settings_of(attrs), tuple(map(len, swept.values()))
+    for name in {name: None for point in points for name in point if name not in kept}:
+        own = summaries.dimensions(name, recorded, bool(settings.get("steps")))
+        nothing = np.full([0] * len(own), np.nan)
+        values = summaries.stacked([point.get(name, nothing)[None] for point in points])
+        variables[name] = (*swept, *own), values.reshape(grid + values.shape[1:])
     data = {name: xr.Variable(*variable, fastpath=True) for name, variable in variables.items()}
-    return xr.Dataset(data, xr.Coordinates(labels, indexes), attrs)
+
+    labels: Any = {dim: np.arange(n) for each in data.values() for dim, n in each.sizes.items()}
+    # These two count the steps and the episodes that had been played.
+    if "step" in labels:
+        labels["step"] = summaries.step_marks(settings["steps"])
+    if "evaluation" in labels:
+        labels["evaluation"] = settings["evaluate_every"] * (labels["evaluation"] + 1)
+    # The plain constructor would import Dask, where it is installed, which takes half a second.
+    indexes = {dim: PandasIndex(_index(each), dim) for dim, each in (labels | dict(swept)).items()}
+    coordinates = {dim: index.create_variables()[dim] for dim, index in indexes.items()}
+    return xr.Dataset(data, xr.Coordinates(coordinates, indexes), attrs)
 
 
-def sizes_of(variables: Variables) -> dict[str, int]:
-    return {
-        dim: n for dims, it in variables.values() for dim, n in zip(dims, it.shape, strict=True)
-    }
+def _summary(dataset: xr.Dataset, swept: Dims) -> xr.Dataset:
+    recorded = {str(name): it for name, it in dataset.data_vars.items() if "run" in it.dims}
+    settings, best = settings_of(dataset.attrs), dataset["best_return"].to_numpy()
+    points = []
+    for index in np.ndindex(best.shape[: len(swept)]):
+        runs = {name: it.to_numpy()[index] for name, it in recorded.items()}
+        summary = summaries.of_all_runs(runs, Scoring.of(best[index], settings))
+        points.append({"best_return": best[index]} | summary)
+    dims: Any = {name: it.dims[len(swept) + 1 :] for name, it in recorded.items()}
+    return assemble({}, points, dims, {dim: dataset[dim].values for dim in swept}, dataset.attrs)
 
 
 def _index(labels: NDArray[Any]) -> pd.Index:

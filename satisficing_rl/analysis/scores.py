@@ -53,9 +53,8 @@ def score_table(results: Results, *, threshold: float | None = None) -> pd.DataF
     """
     found = entries(results)
     rows = list(score_rows(found, threshold).values())
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    cells = [{column: row.get(column, UNKNOWN) for column in columns} for row in rows]
-    return pd.DataFrame(cells, pd.Index([each.label for each in found], name="condition"))
+    table = pd.DataFrame(rows, pd.Index([each.label for each in found], name="condition"))
+    return table.map(lambda cell: cell if isinstance(cell, Estimate) else UNKNOWN)
 
 
 def win_table(
@@ -120,10 +119,8 @@ def win_rows(chosen: list[Entry], score: str) -> list[list[Estimate]]:
         ours, theirs = one.summary.get(score), other.summary.get(score)
         if one is other or one.world != other.world or ours is None or theirs is None:
             return UNKNOWN
-        paired = one.summary.attrs["seed"] == other.summary.attrs["seed"]
-        return statistics.probability_of_beating(
-            ours, theirs, paired=paired and ours.size == theirs.size
-        )
+        paired = one.source.seed == other.source.seed and ours.size == theirs.size
+        return statistics.probability_of_beating(ours, theirs, paired=paired)
 
     return [[chance(one, other) for other in chosen] for one in chosen]
 
@@ -153,7 +150,7 @@ def _columns(
     source: Source, points: list[Entry], threshold: float | None
 ) -> Iterator[tuple[str, Estimate]]:
     summary = source.summary
-    yield "mean_return", statistics.estimate_mean(summary["mean_return"])
+    yield "mean_return", estimate(summary, "mean_return")
     yield "mean_return_iqm", statistics.estimate_iqm(summary["mean_return"])
     for score in ("final_return", "final_length", "regret", *OPTIONAL_SCORES):
         if _has(summary, score):
@@ -206,11 +203,10 @@ def episodes_to_solve(entry: Entry, threshold: Any) -> np.ndarray:
 
     A run that does not end solved never did: it may have touched the threshold, but by luck.
     """
-    kept: Any = entry.kept
     bar = xr.zeros_like(entry.summary["final_return"]) + threshold
-    earned = statistics.over_members(kept.get("arm_mean", kept["episode_return"]))
+    earned = statistics.over_members(entry.kept.get("arm_mean", entry.kept["episode_return"]))
     played = earned.count("episode").to_numpy()
-    changes = [int(event["episode"]) for event in settings.changes(entry.world_settings)]
+    changes = [int(event["episode"]) for event in settings.changes(entry.schedule)]
     starts = np.array([max((at for at in changes if at < end), default=0) for end in played])
     first = np.empty(len(played))
     for start in np.unique(starts):

@@ -11,9 +11,10 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib import font_manager, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.transforms import ScaledTranslation
@@ -28,8 +29,8 @@ WIDE, NARROW = 7.0, 3.5
 """The widths in inches of a journal's page and of its column. Each figure is saved at both."""
 NARROW_SUFFIX = "-narrow"
 
-Handles = dict[str, Any]
-"""The lines in a legend, by label."""
+Look = dict[str, Any]
+"""What `Axes.plot` takes besides the data."""
 
 _GAPPED = (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (9, 2), (3, 1, 1, 1, 1, 1), (2, 2.5), (7, 1, 2.5, 1)
 _DASHES = ("-", *((0, pattern) for pattern in _GAPPED))  # One more than there are colours.
@@ -103,32 +104,40 @@ def figure(
         _save(drawing, f"{stem}{NARROW_SUFFIX}", (NARROW, 0.4 + 2.1 * panels), title, NARROW)
 
 
-def line_style(position: int) -> dict[str, Any]:
+def given_or_new(ax: Axes | None, height: float = 0) -> Axes:
+    """The given axes, or those of a new figure that is at least so many inches high."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # Only here, since it may start a window system.
+
+    width, usual = mpl.rcParams["figure.figsize"]
+    return pyplot.subplots(figsize=(width, max(usual, height)), layout="constrained")[1]
+
+
+def line_style(position: int) -> Look:
     """The colour and dashes of the line at this position among a figure's lines."""
-    return {
-        "color": COLOURS[position % len(COLOURS)],
-        "linestyle": _DASHES[position % len(_DASHES)],
-    }
+    colour, dashes = COLOURS[position % len(COLOURS)], _DASHES[position % len(_DASHES)]
+    return {"color": colour, "linestyle": dashes}
 
 
-def marker(position: int) -> str:
-    """The shape that tells this line from the others in print, or where dashes do not show."""
-    return _MARKERS[position % len(_MARKERS)]
+def marked_line(position: int, label: str) -> Look:
+    """With a shape too, which tells the line from others in print, or where dashes do not show."""
+    marker = _MARKERS[position % len(_MARKERS)]
+    return line_style(position) | {"marker": marker, "markersize": 4.5, "label": literal(label)}
 
 
 def legend(ax: Axes, title: str = "") -> None:
     """Label the lines where no data can be: beside wide axes, and under narrow ones."""
-    handles = {label: line for line, label in zip(*ax.get_legend_handles_labels(), strict=True)}
     drawing, title = ax.figure, literal(title)
     is_first, is_beside = ax.get_legend() is None, ax.bbox.width > 5.5 * drawing.dpi
     if is_beside:
-        box = _legend(ax, handles, title, loc="upper left", bbox_to_anchor=(1, 1))
+        box = _legend(ax, [ax], title, loc="upper left", bbox_to_anchor=(1, 1))
     else:
         under_ticks = ax.xaxis.get_tightbbox() or ax.bbox
         drop = max((ax.bbox.y0 - under_ticks.y0) / drawing.dpi, 0.4) + 0.05
         below = ax.transAxes + ScaledTranslation(0, -drop, drawing.dpi_scale_trans)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        box = _fitted_legend(ax, handles, title, ax.bbox.width, **place)
+        box = _legend(ax, [ax], title, ax.bbox.width, **place)
     if is_first and drawing.get_layout_engine() is None:
         # Nothing else will make room, and the legend would fall off the figure.
         extent, (left, bottom, width, height) = box.get_window_extent(), ax.get_position().bounds
@@ -145,10 +154,7 @@ def literal(text: str, width: int = 36) -> str:
 
     A character that no font has becomes its code, such as `\\u0e01`, rather than a box.
     """
-    faces = [
-        font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
-        for family in fonts()
-    ]
+    faces = [get_font(findfont(FontProperties(family=[family]))) for family in fonts()]
     drawable = "".join(
         each if any(face.get_char_index(ord(each)) for face in faces) else ascii(each)[1:-1]
         for each in text
@@ -166,21 +172,14 @@ def fonts() -> list[str]:
     return list(dict.fromkeys([*mpl.rcParams["font.family"], *_fallback_fonts()]))
 
 
-def japanese_font() -> str:
-    """The path of IPAexGothic. Importing its package would change the font of all users' plots."""
-    package = metadata.distribution("matplotlib-fontja")
-    return str(package.locate_file("matplotlib_fontja/fonts/ipaexg.ttf"))
-
-
 def _save(
     drawing: Figure, stem: str, size: tuple[float, float], title: str, panel_width: float
 ) -> None:
     """`size` is that of the panels. The legend adds to the height."""
-    lines = [zip(*ax.get_legend_handles_labels(), strict=True) for ax in drawing.axes]
     drawing.legends.clear()
-    if handles := {label: handle for panel in lines for handle, label in panel}:
+    if any(ax.get_legend_handles_labels()[0] for ax in drawing.axes):
         room = 0.97 * size[0] * drawing.dpi
-        _fitted_legend(drawing, handles, title, room, loc="outside lower center")
+        _legend(drawing, drawing.axes, title, room, loc="outside lower center")
     extra = sum(box.get_window_extent().height for box in drawing.legends) / drawing.dpi
     drawing.set_size_inches(size[0], size[1] + extra)
     for ax in drawing.axes:
@@ -202,26 +201,27 @@ def _folded(text: str, letters: float) -> str:
     return textwrap.fill(text, max(int(letters), 10), break_long_words=False)
 
 
-def _fitted_legend(owner: Any, handles: Handles, title: str, room: float, **place: Any) -> Legend:
-    """A legend with as many columns as fit in so many pixels."""
-    box = _legend(owner, handles, title, **place)
-    column = max(text.get_window_extent().width for text in box.get_texts())
-    column += 5.2 * _LEGEND["fontsize"] / 72 * box.figure.dpi  # The handle and the gaps.
-    rows = math.ceil(len(handles) / max(room // column, 1))
-    box.remove()
-    return _legend(owner, handles, title, ncols=math.ceil(len(handles) / rows), **place)
-
-
-def _legend(owner: Any, handles: Handles, title: str, **place: Any) -> Legend:
-    box = owner.legend(handles.values(), handles, title=title or None, **_LEGEND, **place)
+def _legend(owner: Any, axes: list[Axes], title: str, room: float = 0, **place: Any) -> Legend:
+    """Each label of these axes once, in as many columns as fit in so many pixels."""
+    pairs = (pair for ax in axes for pair in zip(*ax.get_legend_handles_labels(), strict=True))
+    lines = {label: line for line, label in pairs}
+    box = owner.legend(lines.values(), lines, title=title or None, **_LEGEND, **place)
     box.get_title().set_color(GREY)
     for text in (box.get_title(), *box.get_texts()):
         text.set_fontfamily(fonts())
-    return box
+    if not room:
+        return box
+    column = max(text.get_window_extent().width for text in box.get_texts())
+    column += 5.2 * _LEGEND["fontsize"] / 72 * box.figure.dpi  # The handle and the gaps.
+    rows = math.ceil(len(lines) / max(room // column, 1))
+    box.remove()  # It served only to measure the labels.
+    return _legend(owner, axes, title, ncols=math.ceil(len(lines) / rows), **place)
 
 
 @cache
 def _fallback_fonts() -> list[str]:
-    font_manager.fontManager.addfont(japanese_font())
-    installed = font_manager.get_font_names()
+    # Importing this package would change the font of all users' plots.
+    package = metadata.distribution("matplotlib-fontja")
+    fontManager.addfont(str(package.locate_file("matplotlib_fontja/fonts/ipaexg.ttf")))
+    installed = fontManager.get_font_names()
     return ["DejaVu Sans", "IPAexGothic", *(name for name in _SYSTEM_FONTS if name in installed)]

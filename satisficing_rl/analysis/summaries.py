@@ -6,9 +6,7 @@ node, whichever worker computes it.
 """
 
 import math
-from collections.abc import Callable, Collection, Mapping
-from functools import reduce
-from itertools import compress
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +24,8 @@ EXTRA_SCORES: tuple[str, ...] = ("final_best_return", "final_arm_mean", "satisfi
 EVALUATIONS = "evaluation_return"
 STEP_POINTS = 200
 """Under a budget of steps, the curves have a value for each of so many equal parts of it."""
+
+Dims = tuple[str, ...]
 
 _MOMENTS = ("mean", "m2", "peak")
 _AVERAGED = (*CURVES, EVALUATIONS, "arm_mean")  # Over the members, within each run.
@@ -79,36 +79,17 @@ class Scoring(NamedTuple):
             clock[-1] = max(clock[-1], self.steps or 0)
         return clock
 
-    def score_names(self, recorded: Collection[str]) -> list[str]:
-        applies = "best_return" in recorded, "arm_mean" in recorded, self.aspiration is not None
-        return [*SCORES, *compress(EXTRA_SCORES, applies)]
 
-
-def dimensions(
-    recorded: Mapping[str, tuple[str, ...]], scoring: Scoring
-) -> dict[str, tuple[str, ...]]:
-    """Each variable of a summary, from the dimensions that the recorded ones have in one run."""
-    summary: dict[str, tuple[str, ...]] = {}
-    for name, dims in (dict.fromkeys(CURVES, ("member", "episode")) | dict(recorded)).items():
-        dims = (
-            ("step",)
-            if scoring.steps and name in CURVES
-            else dims[1:]
-            if name in _AVERAGED
-            else dims
-        )
-        summary |= (
-            {name: dims} if name == "best_return" else {f"{name}_mean": dims, f"{name}_std": dims}
-        )
-    return summary | dict.fromkeys(scoring.score_names(recorded), ("run",))
-
-
-def labels(settings: Mapping[str, Any], sizes: Mapping[str, int]) -> dict[str, NDArray[Any]]:
-    """The dimensions that do not count from 0: how many steps or episodes had been played."""
-    found = {"step": step_marks(settings["steps"])} if "step" in sizes else {}
-    if "evaluation" in sizes:
-        found["evaluation"] = settings["evaluate_every"] * np.arange(1, sizes["evaluation"] + 1)
-    return found
+def dimensions(name: str, recorded: Mapping[str, Dims], has_steps: bool) -> Dims:
+    """Those of a summary's variable, from those that the recorded ones have in one run."""
+    if name in (*SCORES, *EXTRA_SCORES):
+        return ("run",)
+    if name == "best_return":
+        return recorded.get(name, ("member",))
+    variable = name.rpartition("_")[0]  # Without its "mean" or "std"
+    if variable in CURVES:
+        return ("step",) if has_steps else ("episode",)
+    return recorded[variable][1:] if variable in _AVERAGED else recorded[variable]
 
 
 def step_marks(steps: int) -> NDArray[np.int64]:
@@ -165,36 +146,30 @@ def aligned(start: int, at_most: int) -> range:
 
 
 def summarise_in_batches(
-    runs: range,
-    record: Callable[[range], Arrays],
-    run_bytes: int,
-    scoring: Scoring,
-    scored: int,
+    runs: range, record: Callable[[range], Arrays], run_bytes: int, scoring: Scoring, scored: int
 ) -> Arrays:
-    """The node for 2^k runs, recorded a few at a time. Runs below `scored` keep their scores."""
-    if len(runs) == 1 or (len(runs) * run_bytes <= BATCH_BYTES and not scoring.may_end_early):
+    """The node for some runs, recorded a few at a time. Runs below `scored` keep their scores."""
+    size = len(runs)
+    at_once = 1 if scoring.may_end_early else max(BATCH_BYTES // run_bytes, 1)
+    if size <= at_once and size.bit_count() == 1:
         return _summarise(record(runs), scoring, max(scored - runs.start, 0))
-    half = len(runs) // 2
+    last = min(size & -size, size // 2)  # The last node that is whole, or else the second half
     left, right = (
         summarise_in_batches(part, record, run_bytes, scoring, scored)
-        for part in (runs[:half], runs[half:])
+        for part in (runs[:-last], runs[-last:])
     )
-    return merge(left, half, right, half)
+    return merge(left, size - last, right, last)
 
 
 def of_all_runs(recorded: Arrays, scoring: Scoring) -> Arrays:
     """The summary of runs that were all kept."""
-    total = len(recorded["episode_return"])
+    runs = range(len(recorded["episode_return"]))
     run_bytes = sum(values[0].nbytes for values in recorded.values())
 
-    def rows(runs: range) -> Arrays:
-        return {name: values[runs.start : runs.stop] for name, values in recorded.items()}
+    def rows(part: range) -> Arrays:
+        return {name: values[part.start : part.stop] for name, values in recorded.items()}
 
-    nodes, start = {}, 0
-    while start < total:
-        runs = aligned(start, total - start)
-        nodes[runs], start = summarise_in_batches(runs, rows, run_bytes, scoring, total), runs.stop
-    return conclude(nodes)
+    return conclude({runs: summarise_in_batches(runs, rows, run_bytes, scoring, len(runs))})
 
 
 def merge(left: Arrays, n_left: int, right: Arrays, n_right: int) -> Arrays:
@@ -217,11 +192,9 @@ def merge(left: Arrays, n_left: int, right: Arrays, n_right: int) -> Arrays:
 def conclude(nodes: Mapping[range, Arrays]) -> Arrays:
     """Means, standard deviations and scores, from the largest nodes that cover all the runs."""
     spans = sorted(nodes, key=lambda span: span.start)
-    whole = reduce(
-        lambda so_far, span: merge(so_far, span.start, nodes[span], len(span)),
-        spans[1:],
-        nodes[spans[0]],
-    )
+    whole = nodes[spans[0]]
+    for span in spans[1:]:
+        whole = merge(whole, span.start, nodes[span], len(span))
     degrees_of_freedom = spans[-1].stop - 1 or math.nan
     summary: Arrays = {}
     for name in _variables(whole):
@@ -243,16 +216,12 @@ def _summarise(recorded: Mapping[str, NDArray[Any]], scoring: Scoring, keep: int
     absent = _gaps(returns)
     per_run = {"episode_length": returns[:, 0] * np.nan} | dict(recorded)
     for name in recorded.keys() & _AVERAGED:
-        per_run[name] = _over_members(
-            recorded[name], _gaps(recorded[name]) if name == EVALUATIONS else absent
-        )
+        gaps = _gaps(recorded[name]) if name == EVALUATIONS else absent
+        per_run[name] = _over_members(recorded[name], gaps)
 
-    # A run that may end early is summarised by itself, so its own end is known here.
-    played = slice(
-        np.flatnonzero(~np.isnan(per_run["episode_return"][0]))[-1] + 1
-        if scoring.may_end_early
-        else None
-    )
+    played = slice(None)
+    if scoring.may_end_early:  # Such a run is summarised by itself, so its own end is known here.
+        played = slice(np.flatnonzero(~np.isnan(per_run["episode_return"][0]))[-1] + 1)
     best = recorded.get("best_return", scoring.best[None])
     best = best if best.ndim == 3 else best[..., None]
     attainable = _over_members(
@@ -265,10 +234,8 @@ def _summarise(recorded: Mapping[str, NDArray[Any]], scoring: Scoring, keep: int
     node: Arrays = {"regret": (attainable - earned).sum(axis=1)}
     for word in ("return", "length"):
         curves = per_run[f"episode_{word}"][:keep, played]
-        node[f"mean_{word}"], node[f"final_{word}"] = (
-            curves.mean(axis=1),
-            curves[:, -last:].mean(axis=1),
-        )
+        node[f"mean_{word}"] = curves.mean(axis=1)
+        node[f"final_{word}"] = curves[:, -last:].mean(axis=1)
     if "best_return" in recorded:
         node["final_best_return"] = attainable[:, -last:].mean(axis=1)
     if "arm_mean" in recorded:
@@ -317,11 +284,7 @@ def _moments(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
 
 
 def _pooled(
-    left: NDArray[np.float64],
-    within: Any,
-    right: NDArray[np.float64],
-    n_left: int,
-    n_right: int,
+    left: NDArray[np.float64], within: Any, right: NDArray[np.float64], n_left: int, n_right: int
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Pool two means, by the update of Chan, Golub and LeVeque.
 

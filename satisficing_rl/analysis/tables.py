@@ -20,16 +20,30 @@ ROWS = {
 }
 """Each table has a row for every value of one variable: whichever of these a condition has."""
 
-Source = tuple[xr.Dataset, str]
-"""A condition's dataset, and the variable that gives its rows."""
-
 _LAST_DIMS = ("run", "member", "processor", "episode", "step", "evaluation", "state", "action")
 _ROWS_AT_ONCE = 200_000
 _STORED_FILES = ("*.nc", "*.npz", MANIFEST, INPUTS, ".lock", "report.html")
 
 
-def dataframe(sources: Mapping[str, Source], variables: Sequence[str] | None) -> pd.DataFrame:
-    chosen = _chosen(sources, variables)
+def choose(
+    datasets: Mapping[str, xr.Dataset], table: str, wanted: Sequence[str] | None
+) -> dict[str, xr.Dataset]:
+    """Each condition's columns. A condition that has none of them is left out."""
+    rows = {name: it[row] for name, it in datasets.items() for row in ROWS[table] if row in it}
+    if not rows:
+        raise ValueError("No condition was evaluated. Set evaluate_every in the experiment")
+    known = {str(variable): None for name in rows for variable in datasets[name]}
+    wanted = checks.some_of("variable", wanted or (), known)
+    chosen = {}
+    for name, row in rows.items():
+        dataset = datasets[name]
+        fitting = dataset.drop_vars("best_return").drop_dims({*dataset.dims} - {*row.dims})
+        if columns := [each for each in wanted or fitting if each in dataset]:
+            chosen[name] = dataset[columns]
+    return chosen
+
+
+def dataframe(chosen: Mapping[str, xr.Dataset]) -> pd.DataFrame:
     frames = [
         _frame(dataset).assign(condition=name).astype({"condition": pd.CategoricalDtype([*chosen])})
         for name, dataset in chosen.items()
@@ -37,10 +51,9 @@ def dataframe(sources: Mapping[str, Source], variables: Sequence[str] | None) ->
     return pd.concat(frames, ignore_index=True)[_columns(chosen)]
 
 
-def write_csv(path: Path, sources: Mapping[str, Source], variables: Sequence[str] | None) -> None:
+def write_csv(path: Path, chosen: Mapping[str, xr.Dataset]) -> None:
     if any(map(path.resolve().match, _STORED_FILES)):
         raise ValueError(f"{path} is a name that stored results use. Choose a name such as a.csv")
-    chosen = _chosen(sources, variables)
     columns = _columns(chosen)
     with binary_output(path) as file:
         pd.DataFrame(columns=list(map(spreadsheet_text, columns))).to_csv(file, index=False)
@@ -58,25 +71,6 @@ def write_csv(path: Path, sources: Mapping[str, Source], variables: Sequence[str
 def spreadsheet_text(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
-
-
-def _chosen(sources: Mapping[str, Source], wanted: Sequence[str] | None) -> dict[str, xr.Dataset]:
-    """Each condition's columns. A condition that has none of them is left out."""
-    wanted = [wanted] if isinstance(wanted, str) else wanted
-    known = {str(name): None for dataset, _ in sources.values() for name in dataset.data_vars}
-    for name in wanted or ():
-        checks.one_of("variable", name, known)
-    chosen = {}
-    for condition, (dataset, rows) in sources.items():
-        dims = set(dataset[rows].dims)
-        fitting = [
-            name
-            for name, variable in dataset.data_vars.items()
-            if set(variable.dims) <= dims and name != "best_return"
-        ]
-        if names := [name for name in wanted or fitting if name in dataset]:
-            chosen[condition] = dataset[names]
-    return chosen
 
 
 def _dims(dataset: xr.Dataset) -> list[str]:

@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -23,7 +24,20 @@ app = App(
 imported: set[str] = set()
 """The files and folders of the modules that were given to `--import`."""
 
-Imports = Annotated[Sequence[str], Parameter(name="--import")]
+_YOURS = "A module or .py file that registers your own agents, exchanges or environments."
+Imports = Annotated[Sequence[str], Parameter(name="--import", help=_YOURS)]
+Workers = Annotated[int | None, Parameter(help="How many cores to use. By default, all of them.")]
+Scheduler = Annotated[str | None, Parameter(help="The address of a Dask scheduler to compute on.")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class StudyOptions:
+    out: Path = Path("results")
+    """The folder to make each study's folder in."""
+    runs: int | None = None
+    """Runs of each condition. The default is the study's own."""
+    workers: Workers = None
 
 
 @app.command(sort_key=0)
@@ -32,8 +46,8 @@ def run(
     /,
     *,
     out: Path | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     dry_run: bool = False,
     ignore_edits: bool = False,
     imports: Imports = (),
@@ -43,11 +57,8 @@ def run(
     Args:
         file: The experiment, in TOML.
         out: The folder for the results. The default is results/ and the file's name.
-        workers: How many cores to use. The default is all of them.
-        scheduler: The address of a Dask scheduler to compute on.
         dry_run: Only check the file, and print its conditions and the memory and disk they need.
         ignore_edits: Reuse the stored runs although code, files or packages have changed.
-        imports: A module or .py file that registers your own agents, exchanges or environments.
     """
     _import(imports)
     from satisficing_rl.cli import overview
@@ -107,48 +118,28 @@ def export(
 
 
 @app.command(sort_key=3)
-def reproduce(
-    name: str | None = None,
-    /,
-    *,
-    out: Path = Path("results"),
-    runs: int | None = None,
-    workers: int | None = None,
-) -> None:
+def reproduce(name: str | None = None, /, *, options: StudyOptions | None = None) -> None:
     """Reproduce a paper's figures, and judge its claims.
 
     Args:
         name: social-satisficing or social-discount. The default is both.
-        out: The folder to make each paper's folder in.
-        runs: Runs of each condition. The default is the paper's size.
-        workers: How many cores to use. The default is all of them.
     """
-    from satisficing_rl.studies import PAPERS, run_study
+    from satisficing_rl.studies import PAPERS
 
     for paper in PAPERS if name is None else [checks.one_of("paper", name, PAPERS)]:
-        run_study(paper, out, runs, workers)
+        study(paper, options=options)
 
 
 @app.command(sort_key=4)
-def study(
-    name: str,
-    /,
-    *,
-    out: Path = Path("results"),
-    runs: int | None = None,
-    workers: int | None = None,
-) -> None:
+def study(name: str, /, *, options: StudyOptions | None = None) -> None:
     """Run a named study, and draw its figure.
 
     Args:
         name: One of the studies that `list` shows.
-        out: The folder to make the study's folder in.
-        runs: Runs of each condition. The default is the study's own.
-        workers: How many cores to use. The default is all of them.
     """
     from satisficing_rl.studies import run_study
 
-    run_study(name, out, runs, workers)
+    run_study(name, **vars(options or StudyOptions()))
 
 
 @app.command(sort_key=5)
@@ -159,8 +150,8 @@ def compare(
     out: Path = Path("results/compare"),
     agent: Sequence[str] = (),
     terms: Annotated[Terms | None, Parameter(name="*")] = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     imports: Imports = (),
 ) -> None:
     """Compare satisficers with Stable-Baselines3 on an environment.
@@ -170,9 +161,6 @@ def compare(
         out: The folder for the table and the figure.
         agent: An agent to compare. May be repeated. The default is satisficer, grc, sb3-ppo,
             sb3-dqn and sb3-a2c, with continuous-satisficer for grc on continuous observations.
-        workers: How many cores to use. The default is all of them.
-        scheduler: The address of a Dask scheduler to compute on.
-        imports: A module or .py file that registers your own agents or environments.
     """
     _import(imports)
     from satisficing_rl.experiments.compare import compare
@@ -192,7 +180,6 @@ def list_names(
 
     Args:
         kind: Show only these.
-        imports: A module or .py file that registers your own agents, exchanges or environments.
     """
     _import(imports)
     from satisficing_rl.cli.overview import print_names

@@ -4,6 +4,7 @@ import inspect
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.summaries import EVALUATIONS
 from satisficing_rl.envs import ENVIRONMENTS
 from satisficing_rl.experiments import capacity, identity, registry
-from satisficing_rl.experiments.capacity import free_disk, free_memory
 from satisficing_rl.experiments.plan import Condition, lay_out
 from satisficing_rl.experiments.spec import read_experiment
 from satisficing_rl.experiments.variables import GUESSED_EPISODE_STEPS
@@ -27,6 +27,8 @@ from satisficing_rl.store.folder import Store
 
 _MOST_POINTS_SHOWN = 12
 _SCORES = ("mean_return", "final_return", "regret", "satisficing_regret", EVALUATIONS)
+# Names are the user's text, so nothing in them is read as markup.
+console = Console(markup=False, emoji=False, highlight=False)
 
 
 def print_plan(file: Path, out: Path, workers: int | None, ignore_edits: bool) -> None:
@@ -34,21 +36,18 @@ def print_plan(file: Path, out: Path, workers: int | None, ignore_edits: bool) -
     with ExitStack() as stack:
         given, _ = read_experiment(file)
         inputs, conditions = identity.inputs(given, file, out, stack), lay_out(given, file)
-    console = _console()
     for condition in conditions:
         console.print(condition.name, style="bold")
         for line in _description(condition):
             console.print(f"  {line}", soft_wrap=True)
     cores = capacity.cores_that_fit(conditions, workers)
-    memory = sum(capacity.memory_needed(conditions, cores).values())
-    disk = capacity.disk_needed(conditions)
-    console.print(
-        f"\nMemory: {decimal(memory)} besides Python's own, of {decimal(free_memory())} free, "
-        f"with {cores} cores"
-    )
+    memory = decimal(sum(capacity.memory_needed(conditions, cores).values()))
+    free = decimal(capacity.free_memory())
+    console.print(f"\nMemory: {memory} besides Python's own, of {free} free, with {cores} cores")
     if any(condition.settings["steps"] for condition in conditions):
         console.print(f"Sizes under a budget of steps suppose {GUESSED_EPISODE_STEPS} an episode.")
-    console.print(f"Disk: {decimal(disk)}, of {decimal(free_disk(out))} free")
+    disk, free = decimal(capacity.disk_needed(conditions)), decimal(capacity.free_disk(out))
+    console.print(f"Disk: {disk}, of {free} free")
     capacity.check_folder(folder := Store(out, conditions, inputs), conditions)
     folder.check_inputs(ignore_edits)
 
@@ -65,7 +64,6 @@ def print_scores(results: Results, out: Path) -> None:
     headings = list(dict.fromkeys(heading for _, known in rows for heading in known))
     numbers = (Column(each, justify="right") for each in headings)
     cells = ([label, *(known.get(each, "") for each in headings)] for label, known in rows)
-    console = _console()
     console.print(_table([Column("Condition", overflow="fold"), *numbers], cells))
     command = f"satisficing-rl report {shlex.quote(str(out))}"
     console.print(f"\nStored in {out}. For figures and intervals: {command}", soft_wrap=True)
@@ -73,20 +71,15 @@ def print_scores(results: Results, out: Path) -> None:
 
 def print_names(kind: str | None) -> None:
     """Print the environments, agents, exchanges and studies, or one kind of them."""
-    console = _console()
     kinds = {
-        "environments": _environments,
-        "agents": lambda: (_entry(*each) for each in registry.named_agents().items()),
-        "exchanges": lambda: (_entry(*each) for each in registry.named_exchanges().items()),
-        "studies": _studies,
+        "environments": _environments(),
+        "agents": starmap(_entry, registry.named_agents().items()),
+        "exchanges": starmap(_entry, registry.named_exchanges().items()),
+        "studies": _studies(),
     }
-    for title, rows in kinds.items():
-        if kind in (None, title):
-            columns = (
-                Column(title.capitalize(), style="bold", no_wrap=True),
-                Column(overflow="fold"),
-            )
-            console.print(_table(columns, rows()), "")
+    for title in [kind] if kind else kinds:
+        names = Column(title.capitalize(), style="bold", no_wrap=True)
+        console.print(_table([names, Column(overflow="fold")], kinds[title]), "")
 
 
 def _mean_scores(entry: Entry) -> dict[str, str]:
@@ -96,9 +89,8 @@ def _mean_scores(entry: Entry) -> dict[str, str]:
 
 
 def _description(condition: Condition) -> Iterator[str]:
-    settings: dict[str, Any] = condition.settings | dict.fromkeys(
-        condition.settings["sweep"], "(swept)"
-    )
+    swept = dict.fromkeys(condition.settings["sweep"], "(swept)")
+    settings: dict[str, Any] = condition.settings | swept
     players = condition.points[0].recipes[0].envs[0].players
     members = settings["members"] or [{"count": len(players) or settings["size"]}]
     group = " + ".join(
@@ -115,9 +107,7 @@ def _description(condition: Condition) -> Iterator[str]:
     for key, values in settings["sweep"].items():
         yield f"swept over {key}: {', '.join(map(str, values))}"
     points = f"{len(condition.points):,} points × " if condition.swept else ""
-    engine = (
-        "compiled" if all(point.compiled for point in condition.points) else "stepped in Python"
-    )
+    engine = "compiled" if all(it.compiled for it in condition.points) else "stepped in Python"
     budget = "steps" if settings["steps"] else "episodes"
     yield f"{points}{condition.runs:,} runs × {settings[budget]:,} {budget}, {engine}"
     if every := settings["evaluate_every"]:
@@ -139,7 +129,7 @@ def _environments() -> Iterator[tuple[str, str]]:
 def _studies() -> Iterator[tuple[str, str]]:
     from satisficing_rl.studies import STUDIES
 
-    return ((name, study.summary) for name, study in STUDIES.items())
+    yield from ((name, study.summary) for name, study in STUDIES.items())
 
 
 def _entry(
@@ -158,8 +148,3 @@ def _table(columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> Table:
     for row in rows:
         table.add_row(*row)
     return table
-
-
-def _console() -> Console:
-    # Names are the user's text, so nothing in them is read as markup.
-    return Console(markup=False, emoji=False, highlight=False)

@@ -9,7 +9,7 @@ import numpy as np
 from rich.filesize import decimal
 
 from satisficing_rl.analysis import summaries
-from satisficing_rl.analysis.results import Variables, labelled, merged_versions, on_grid, sizes_of
+from satisficing_rl.analysis.results import Variables, assemble, merged_versions
 from satisficing_rl.experiments.capacity import free_memory
 from satisficing_rl.experiments.plan import Condition
 from satisficing_rl.experiments.point import Point
@@ -37,7 +37,7 @@ class Collector:
         self._variables: Variables = {}
         # Summaries keep about log₂(runs) nodes of each unfinished point, and the others' summary.
         self._nodes: dict[Point, dict[range, Arrays]] = defaultdict(dict)
-        self._summaries: list[Arrays] = [{}] * len(condition.points)
+        self._summaries = [{"best_return": point.scoring.best} for point in condition.points]
         self.results: Any = folder.finished_results(condition) if folder else None
         if self.results is None or self.results.attrs["runs"] < condition.runs:
             earlier, self.results = self.results, None
@@ -55,16 +55,6 @@ class Collector:
         if any(self._missing.values()):
             return
         condition, settings = self.condition, self.condition.settings
-        grid = condition.swept, condition.grid_shape
-        if condition.summaries_only:
-            recorded = {name: each.dims for name, each in condition.layout.items()}
-            dims = summaries.dimensions(recorded, condition.points[0].scoring)
-            variables = on_grid(self._summaries, dims, *grid)
-        else:
-            variables = {name: self._variables[name] for name in condition.layout}
-        if "best_return" not in variables:  # Unless the runs record their own.
-            bests = [{"best_return": point.scoring.best} for point in condition.points]
-            variables |= on_grid(bests, {"best_return": ("member",)}, *grid)
         attributes = {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
@@ -78,8 +68,9 @@ class Collector:
             "summaries_only": int(condition.summaries_only),
             "final_episodes": summaries.final_episodes(settings["episodes"] or 0),
         }
-        labels = condition.swept | summaries.labels(settings, sizes_of(variables))
-        self.results = labelled(variables, labels, attributes)
+        dims = {name: each.dims for name, each in condition.layout.items()}
+        kept = {} if condition.summaries_only else {name: self._variables[name] for name in dims}
+        self.results = assemble(kept, self._summaries, dims, condition.swept, attributes)
         if self._folder:
             self._folder.save_results(condition, self.results)
 
@@ -125,7 +116,7 @@ class Collector:
             merged.append(sibling)
         nodes[runs] = node
         if not self._missing[point]:
-            self._summaries[point.number] = summaries.conclude(self._nodes.pop(point))
+            self._summaries[point.number] |= summaries.conclude(self._nodes.pop(point))
         return runs, node, merged
 
     def _with_room(self, name: str, length: int) -> np.ndarray:

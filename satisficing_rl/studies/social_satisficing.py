@@ -4,34 +4,19 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from satisficing_rl.analysis import style
+from satisficing_rl.analysis import statistics, style
 from satisficing_rl.analysis.figures import episode_axis, plot_curves
 from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
-from satisficing_rl.analysis.statistics import (
-    Estimate,
-    episodes_to_threshold,
-    estimate_mean,
-    estimate_share,
-    mean_band,
-)
+from satisficing_rl.analysis.statistics import Estimate, estimate_mean, estimate_share
 from satisficing_rl.envs.plots import plot_policy
-from satisficing_rl.studies.study import (
-    Claim,
-    Study,
-    Verdict,
-    above,
-    all_of,
-    gain,
-    under,
-)
+from satisficing_rl.studies.study import Claim, Study, Verdict, above, all_of, gain, under
 
 BEST, NEAR_BEST, SECOND_BEST = 8.0, 7.9, 7.0
 EPSILON_DECAY = 2000
@@ -46,7 +31,7 @@ SMALLER = ("1 GRC, with its own record", "2 GRC, sharing one record", "3 GRC, sh
 TRACED = "4 GRC, member by member"
 
 _SHORT = {TOLD: "GRC told 8", GROUP: "GRC group", RS_GROUP: "RS group", GREEDY: "ε-greedy"}
-_TICK: dict[str, Any] = {"markersize": 11, "markeredgewidth": 2}
+_TICK: style.Look = {"markersize": 11, "markeredgewidth": 2}
 _RECORD = {"agent": "grc", "exchange": "record"}
 EXPERIMENT = {
     "env": "SuboptimaWorld-v0",
@@ -73,9 +58,7 @@ def judge(results: Results) -> Iterator[Claim]:
         _in_order(list(arrivals.values())),
     )
 
-    greedy = results.summary(GREEDY).isel(episode=EPSILON_DECAY)
-    mean, std = greedy["episode_return_mean"].item(), greedy["episode_return_std"].item()
-    settled = mean_band(mean, std, greedy.attrs["runs"])
+    settled = Estimate(*(part[EPSILON_DECAY].item() for part in _band(results, GREEDY)))
     yield Claim(
         "Figure 2: once ε is 0, ε-greedy is just under the top.",
         f"Mean return {settled} after {EPSILON_DECAY:,} episodes, of at most {BEST:g}",
@@ -141,16 +124,19 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
     yield Picture("social-satisficing-4", f"Figure 4. Run {run} of seed 0{why}.")
 
 
+def _band(results: Results, name: str) -> Estimate:
+    mean, std = (results.summary(name)[f"episode_return_{part}"] for part in ("mean", "std"))
+    return statistics.mean_band(mean, std, results[name].attrs["runs"])
+
+
 def _arrival(results: Results, name: str) -> Estimate:
     """The episodes from which the mean curve, and each edge of its band, stay near the best."""
-    summary = results.summary(name)
-    runs = summary.attrs["runs"]
-    mean, low, high = mean_band(summary["episode_return_mean"], summary["episode_return_std"], runs)
-    value, earliest, latest = (
-        episodes_to_threshold(curve, NEAR_BEST, window=1, lasting=True).item()
-        for curve in (mean, high, low)
+    value, latest, earliest = (
+        statistics.episodes_to_threshold(curve, NEAR_BEST, window=1, lasting=True).item()
+        for curve in _band(results, name)
     )
-    return Estimate(value, earliest, latest) if runs > 1 else Estimate(value, math.nan, math.nan)
+    has_band = results[name].attrs["runs"] > 1
+    return Estimate(value, earliest, latest) if has_band else Estimate(value, math.nan, math.nan)
 
 
 def _in_order(arrivals: list[Estimate]) -> Verdict:
@@ -166,7 +152,7 @@ def _mark_arrival(ax: Axes, episode: float, position: int) -> None:
     if math.isfinite(episode):
         colour = style.COLOURS[position]
         ax.plot(episode, NEAR_BEST, "|", color=colour, **_TICK)
-        place: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "size": 8}
+        place: style.Look = {"textcoords": "offset points", "ha": "center", "size": 8}
         place["xytext"] = 0, 17 if position == 1 else 8  # The first three lie close together.
         ax.annotate(f"{episode:,.0f}", (episode, NEAR_BEST), color=colour, weight="bold", **place)
 
@@ -187,13 +173,8 @@ def _draw_world(ax: Axes) -> None:
 def _finish(ax: Axes, title: str, runs: int) -> None:
     ax.grid(False)
     ax.axhline(BEST, color=style.GREY, linewidth=0.8, linestyle=(0, (4, 4)), zorder=1)
-    corner: dict[str, Any] = {
-        "xytext": (0, 5),
-        "textcoords": "offset points",
-        "ha": "right",
-        "size": 9,
-    }
-    ax.annotate("Best goal", (ax.get_xlim()[1], BEST), color=style.GREY, **corner)
+    corner: style.Look = {"textcoords": "offset points", "ha": "right", "color": style.GREY}
+    ax.annotate("Best goal", (ax.get_xlim()[1], BEST), (0, 5), **corner)
     ax.set(title=title, ylabel="Return per member", ylim=(None, BEST + 0.7))
     style.legend(ax, f"Mean of {runs:,} runs, with 95% bands")
 
