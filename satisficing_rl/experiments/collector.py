@@ -80,9 +80,8 @@ class Collector:
         for point in () if earlier is None else points:
             arrays = {name: earlier[name].data[self._index[point]] for name in condition.layout}
             self._take(point, range(ends[0]), arrays, json.loads(earlier.attrs["versions"]))
-        for number, runs, arrays, versions in (
-            self._folder.chunks(condition) if self._folder else ()
-        ):
+        chunks = self._folder.chunks(condition) if self._folder else ()
+        for number, runs, arrays, versions in chunks:
             if runs.start >= ends[number]:
                 self._take(points[number], runs, arrays, versions)
                 self.gaps.append((points[number], range(ends[number], runs.start)))
@@ -95,13 +94,10 @@ class Collector:
         self._versions = merged_versions([self._versions, versions])
         if self.condition.summaries_only:
             return self._merge(point, runs, arrays)
+        rows: Any = *self._index[point], slice(runs.start, runs.stop)
         for name, values in arrays.items():
-            corner = (
-                *self._index[point],
-                slice(runs.start, runs.stop),
-                *map(slice, values.shape[1:]),
-            )
-            (view := self._with_room(name, values.shape[-1])[corner])[...] = values
+            view = self._with_room(name, values.shape[-1])[*rows, *map(slice, values.shape[1:])]
+            view[...] = values
             if name == "episode_length" and view.dtype.kind == "f":
                 view[view == 0] = np.nan
         return runs, arrays, []

@@ -85,9 +85,8 @@ def comparison(
     with located(spec.id):
         if not isinstance(env := registry.env_maker(spec, env_kwargs or {})(), gym.Env):
             raise TypeError("compare needs a Gymnasium environment")
-        target = (
-            _usual_target(env) if given.target is None else checks.number("target", given.target)
-        )
+        target = _usual_target(env) if given.target is None else given.target
+        target = None if target is None else checks.number("target", target)
     ours = ("continuous-satisficer", "satisficer") if _is_continuous(env) else ("satisficer", "grc")
     names = checks.some_of("agent", agents or (*ours, *_THEIRS), registry.named_agents())
     checks.some_of("agent in params", params, names)
@@ -267,12 +266,11 @@ def _draw(stem: Path, found: list[Entry], title: str, target: float | None) -> N
     with style.figure(stem, len(COSTS)) as axes:
         for position, entry in enumerate(found):
             band = curves.curve_of(entry, "episode_return", in_steps=True).band
+            label = style.literal(entry.label)
             shown += [np.nanmin(band.value), np.nanmax(band.value)]
             for ax, spent in zip(axes, _costs(entry.kept).values(), strict=True):
                 along = curves.at_steps(spent, entry, is_total=True).mean(axis=0)
-                plot_band(
-                    along, band, ax, label=style.literal(entry.label), **style.line_style(position)
-                )
+                plot_band(along, band, ax, label=label, **style.line_style(position))
         for ax, cost in zip(axes, COSTS, strict=True):
             if target is not None:
                 ax.axhline(target, color=style.GREY, linewidth=1, linestyle=":", label="target")

@@ -63,14 +63,9 @@ class Packer:
             if here != there:
                 changed.append((owner, name, vars(owner)[name]))
             elif not (callable(value := vars(owner)[name]) or ismodule(value) or name[:2] == "__"):
-                self._homes[id(value)] = (
-                    owner,
-                    name,
-                )  # A copy of `WALL = object()` would be another.
+                self._homes[id(value)] = owner, name  # A copy of `WALL = object()` is another.
         for owner, name, value in changed:
-            is_cache = any(
-                name in reach.assigned for reach in reaches
-            )  # A worker can fill its own.
+            is_cache = any(name in it.assigned for it in reaches)  # A worker can fill its own.
             with suppress(*[ValueError] * is_cache):
                 size = len(self._dumps(value, f"{owner.__name__}.{name}"))
                 yield from [] if is_cache and size > _LARGEST_CACHE else [(owner, name, value)]

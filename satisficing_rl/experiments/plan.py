@@ -70,18 +70,17 @@ def _condition(name: str, given: Settings, worlds: Worlds) -> Condition:
         for taken in point.layout.keys() & _RESERVED:
             raise ValueError(f"{point.where}: cannot record {taken}, which results use themselves")
         points.append(point)
-    if any(point.is_drawn or point.moves for point in points):
+    if (moves := any(it.moves for it in points)) or any(it.is_drawn for it in points):
         for point in points:
-            point.record_best_return(by_episode=any(each.moves for each in points))
+            point.record_best_return(by_episode=moves)
     variables = dict.fromkeys(variable for point in points for variable in point.layout)
     layout = {variable: _widest(variable, points) for variable in variables}
     dims = {dim for each in layout.values() for dim in each.dims}
     swept = _coordinates(given.sweep, {*_RESERVED, *layout, *dims})
     record = list(dict.fromkeys(each for point in points for each in point.record))
     settings = plain(_with_defaults(given.as_table()) | {"record": record})
-    fingerprint = spec.digest(
-        [settings | {"runs": None}, [*swept], [it.fingerprint for it in points]]
-    )
+    parts = [point.fingerprint for point in points]
+    fingerprint = spec.digest([settings | {"runs": None}, [*swept], parts])
     described = name, settings, fingerprint, given.runs, given.summaries_only
     return Condition(*described, points, swept, layout)
 

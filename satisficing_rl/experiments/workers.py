@@ -103,10 +103,7 @@ class Workers:
         if self._client is None:
             if points[0].compiled and (count > 1 or not any(it.controls.callback for it in points)):
                 # Compiled runs release the GIL, so threads serve them.
-                threads, stop = (
-                    futures.ThreadPoolExecutor(count, "satisficing-rl"),
-                    threading.Event(),
-                )
+                threads, stop = futures.ThreadPoolExecutor(count, "satisficing"), threading.Event()
                 # A thread that is compiling cannot be stopped, and Ctrl-C must not wait for it.
                 self._stack.callback(threads.shutdown, wait=False, cancel_futures=True)
                 self._stack.callback(stop.set)
@@ -118,9 +115,8 @@ class Workers:
         pool = local = loky.ProcessPoolExecutor(size, initializer=_follow, initargs=(parent,))
         self._stack.callback(local.shutdown, kill_workers=True)
         if self._client is not None:
-            self._stack.callback(
-                (pool := self._client.get_executor(pure=False)).shutdown, wait=False
-            )
+            pool = self._client.get_executor(pure=False)
+            self._stack.callback(pool.shutdown, wait=False)
         pack = Packer(self._given, pool if is_childless else local).pack
         return lambda chunk: pool.submit(pack(chunk))
 
