@@ -48,8 +48,10 @@ class Source:
         if (index := tuple(at.values())) not in self._worlds:
             point = settings.at_point(self.settings, at)
             world = settings.world_of(point)
-            # Results name a function but do not hold it, and every lambda has the same name.
-            if "<" in world[0][1] and "final_best_return" not in self.summary:
+            # Functions may share a name. In results from 0.2.0, only the best return shows that.
+            if owner := self.summary.attrs.get("functions_of"):
+                world += (("functions", f"those of {owner!r}"),)
+            elif "<" in world[0][1] and "final_best_return" not in self.summary:
                 best = self.summary["best_return"][positions].max().item()
                 world += (("best return", short(best)),) if np.isfinite(best) else ()
             self._worlds[index] = world, point["schedule"]

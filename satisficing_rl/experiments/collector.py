@@ -68,6 +68,8 @@ class Collector:
             "summaries_only": int(condition.summaries_only),
             "final_episodes": summaries.final_episodes(settings["episodes"] or 0),
         }
+        if condition.functions_of:
+            attributes["functions_of"] = condition.functions_of
         dims = {name: each.dims for name, each in condition.layout.items()}
         kept = {} if condition.summaries_only else {name: self._variables[name] for name in dims}
         self.results = assemble(kept, self._summaries, dims, condition.swept, attributes)

@@ -21,7 +21,7 @@ from satisficing_rl.experiments import registry, spec
 from satisficing_rl.experiments.point import Point
 from satisficing_rl.experiments.spec import Settings, key_path, located, plain
 from satisficing_rl.experiments.variables import Layout
-from satisficing_rl.experiments.worlds import Worlds
+from satisficing_rl.experiments.worlds import Worlds, namesakes
 from satisficing_rl.store.folder import Description
 
 _DIMS = ("condition", "run", "member", "episode", "step", "evaluation")
@@ -34,11 +34,15 @@ _SECTIONS = (*_PREFIXES, "reset_options", "members", "schedule")
 
 @dataclass(frozen=True, eq=False)
 class Condition(Description):
-    """A condition, ready to run. `layout` has room for each variable of its largest point."""
+    """A condition, ready to run. `layout` has room for each variable of its largest point.
+
+    `functions_of` is what `namesakes` gives for it.
+    """
 
     points: list[Point]
     swept: dict[str, NDArray[Any]]
     layout: dict[str, Layout]
+    functions_of: str | None
 
     @property
     def episodes(self) -> int:
@@ -56,13 +60,13 @@ def plan(source: spec.Source) -> list[Condition]:
 
 
 def lay_out(given: dict[str, Settings], file: Path | None) -> list[Condition]:
-    worlds = Worlds(file)
-    conditions = [_condition(*each, worlds) for each in given.items()]
+    worlds, owners = Worlds(file), {} if file else namesakes(given)
+    conditions = [_condition(name, own, worlds, owners.get(name)) for name, own in given.items()]
     _check_record(given, conditions)
     return conditions
 
 
-def _condition(name: str, given: Settings, worlds: Worlds) -> Condition:
+def _condition(name: str, given: Settings, worlds: Worlds, functions_of: str | None) -> Condition:
     points: list[Point] = []
     given = _with_graphs_read(given)
     for label, settings in _grid(name, given):
@@ -82,7 +86,7 @@ def _condition(name: str, given: Settings, worlds: Worlds) -> Condition:
     parts = [point.fingerprint for point in points]
     fingerprint = spec.digest([settings | {"runs": None}, [*swept], parts])
     described = name, settings, fingerprint, given.runs, given.summaries_only
-    return Condition(*described, points, swept, layout)
+    return Condition(*described, points, swept, layout, functions_of)
 
 
 def _with_graphs_read(given: Settings) -> Settings:

@@ -1,6 +1,8 @@
 """The environments of an experiment: how to make each, its best return, and what identifies it."""
 
 import math
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing, nullcontext, suppress
 from inspect import signature
 from pathlib import Path
@@ -13,10 +15,12 @@ from satisficing_rl import global_random
 from satisficing_rl.envs import binning, catalog, maps, solver
 from satisficing_rl.envs.reader import is_game, players_of, spaces_of, table_of
 from satisficing_rl.experiments import registry
-from satisficing_rl.experiments.spec import Settings, digest
+from satisficing_rl.experiments.identity import Reach
+from satisficing_rl.experiments.spec import Settings, digest, plain
 
 _MAKE_OPTIONS = ("max_episode_steps", "disable_env_checker")
 _SEED = "world_seed"
+_WORLD_KEYS = {"env", "env_kwargs", "reset_options"}
 
 
 class Worlds:
@@ -117,3 +121,31 @@ class EnvRecipe:
             self.drawn_for = self.drawn_for or ("run" if is_random else None)
             self.best_return = self.best_return_in(made)
         self.digest = digest([table, self._factory.keywords, self._bins])
+
+
+def namesakes(given: dict[str, Settings]) -> dict[str, str]:
+    """Tell apart worlds whose functions differ but have one name, which is all that results keep.
+
+    For each condition that has such functions, this gives the first one that has the same.
+    """
+    used = {condition: [*_functions(own.as_table())] for condition, own in given.items()}
+    functions = {id(each): each for own in used.values() for each in own}
+    names = {key: str(plain(each)) for key, each in functions.items()}
+    if len({*names.values()}) == len(names):
+        return {}
+    code = {key: digest(Reach(Settings(env=it), False).digests) for key, it in functions.items()}
+    meanings = Counter(name for name, _ in {(names[key], code[key]) for key in functions})
+    found, first = {}, dict[tuple[str, ...], str]()
+    for condition, own in used.items():
+        if doubtful := tuple(code[key] for key in map(id, own) if meanings[names[key]] > 1):
+            found[condition] = first.setdefault(doubtful, condition)
+    return found
+
+
+def _functions(setting: Any, is_of_world: bool = False) -> Iterator[Any]:
+    """Those among a condition's settings that bear on a world, also in sweeps and events."""
+    if type(setting) in (dict, list):
+        for key, each in setting.items() if type(setting) is dict else enumerate(setting):
+            yield from _functions(each, is_of_world or bool(_WORLD_KEYS & {*str(key).split(".")}))
+    elif is_of_world and callable(setting):
+        yield setting

@@ -278,6 +278,17 @@ def test_conditions_are_compared_only_within_a_world(two_worlds, ax):
     assert [len(line.get_xdata()) for line in ax.lines] == [2, 2, 1]
 
 
+def test_lambdas_make_one_world_only_if_they_do_the_same(tmp_path):
+    def maker(worst):  # The best return is the same in all.
+        return lambda: gym.make("SuboptimaWorld-v0", rewards=[worst] * 7 + [8])
+
+    worsts = {"a": 1, "b": 2, "c": 1, "d": 3}
+    conditions = {name: GROUP | {"env": maker(worst)} for name, worst in worsts.items()}
+    srl.run(experiment(conditions, runs=2, episodes=2), out=tmp_path, workers=1)
+    wins = srl.win_table(srl.load_results(tmp_path)).map(lambda cell: cell.value)
+    assert wins.stack().dropna().index.tolist() == [("a", "c"), ("c", "a")]
+
+
 def test_the_page_opens_with_each_worlds_ranking_and_curves(two_worlds):
     source = Page(srl.write_report(two_worlds[0])).source
     poor, usual = re.findall(r'<section class="world">.*?</section>', source, re.DOTALL)
