@@ -39,16 +39,15 @@ def draw(found: list[Entry], folder: Path) -> tuple[list[list[Picture]], list[Pi
     """Save and give the main figures of each world in turn, and the details."""
     worlds = rivals(found)
     answers: list[list[Picture]] = [[] for _ in worlds]
-    across = {dim for dim in _swept(found) if _crosses_worlds(found, dim)}
-    details = [_sweep(found, dim, folder, "") for dim in _swept(found) if dim in across]
+    across = [dim for dim in _swept(found) if _crosses_worlds(found, dim)]
+    details = [_sweep(found, dim, folder, "") for dim in across]
     positions: dict[str, int] = {}  # A condition keeps its look from world to world.
 
     for number, (title, labels) in enumerate(worlds[:MOST_WORLDS]):
         suffix, prefix = (f"-{number + 1}", f"{title}. ") if len(worlds) > 1 else ("", "")
         shown, note = _chosen([*labels])
-        more = [
-            _sweep([*labels], dim, folder, suffix) for dim in _swept(labels) if dim not in across
-        ]
+        within = [dim for dim in _swept(labels) if dim not in across]
+        more = [_sweep([*labels], dim, folder, suffix) for dim in within]
         for first in range(0, len(shown), figures.MOST_LINES):
             lines = {each: labels[each] for each in shown[first:][: figures.MOST_LINES]}
             if len(positions.keys() | lines.values()) > figures.MOST_LINES:

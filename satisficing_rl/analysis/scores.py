@@ -102,15 +102,9 @@ def score_rows(found: list[Entry], threshold: float | None) -> dict[Entry, dict[
     rows = {}
     for source, points in grouped(found, lambda each: each.source).items():
         # All the points of a sweep are estimated at once.
-        columns = {
-            name: [np.asarray(part) for part in estimate]
-            for name, estimate in _columns(source, points, threshold)
-        }
-        for point in points:
-            rows[point] = {
-                name: Estimate(*(part[point.index].item() for part in parts))
-                for name, parts in columns.items()
-            }
+        columns = {name: np.stack(it, axis=-1) for name, it in _columns(source, points, threshold)}
+        for each in points:
+            rows[each] = {name: Estimate(*it[each.index].tolist()) for name, it in columns.items()}
     return rows
 
 

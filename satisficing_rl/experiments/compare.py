@@ -207,10 +207,9 @@ def _costs(kept: Any) -> dict[str, np.ndarray]:
 
 def _scores(entry: Entry, target: float | None) -> pd.DataFrame:
     """A row for each run. A cost to the target is infinite if the run does not end there."""
-    kept: Any = entry.kept
-    costs, runs = _costs(kept), np.arange(entry.source.runs)
+    costs, runs = _costs(entry.kept), np.arange(entry.source.runs)
     columns = {"agent": entry.label, "run": runs, "final_return": entry.summary["final_return"]}
-    columns[GREEDY] = statistics.over_members(kept[GREEDY])
+    columns[GREEDY] = statistics.over_members(entry.kept[GREEDY])
     columns |= {name: np.nanmax(each, axis=1) for name, each in costs.items()}
     if target is not None:
         episodes = scores.episodes_to_solve(entry, target)

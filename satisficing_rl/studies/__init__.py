@@ -13,8 +13,6 @@ from satisficing_rl.analysis import report
 from satisficing_rl.experiments import runner
 from satisficing_rl.studies.study import Claim, Study
 
-__all__ = ["PAPERS", "STUDIES", "Study", "run_study"]
-
 PAPERS = ("social-satisficing", "social-discount")
 
 _FOUND = {

@@ -81,7 +81,6 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
             ax.set(title=change.capitalize(), yscale="log", ylim=(10, 10_000))
             ax.yaxis.set_major_formatter("{x:,g}")
         axes[0].set_ylabel("Regret per member")
-        style.legend(axes[0])
     yield Picture("recovery", "Regret since the change, against the new best return.")
 
 
