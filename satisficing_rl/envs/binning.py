@@ -12,6 +12,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 from gymnasium.utils import RecordConstructorArgs
+from gymnasium.wrappers import TransformObservation
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 from pettingzoo.utils import BaseParallelWrapper, BaseWrapper
@@ -23,6 +24,7 @@ from satisficing_rl.envs.reader import is_game, players_of, spaces_of
 
 MAX_CELLS = 10_000_000
 _UNBOUNDED = 1e30  # Some environments write the largest float32 for "no bound".
+_INFINITE = (-np.inf, np.inf)
 _DEFAULT_BINS, _DEFAULT_CELLS = 6, 100_000
 _RANDOM_STEPS = 2000
 _ARGUMENTS = ("bins", "low", "high")
@@ -67,7 +69,7 @@ class Bins:
         return self._integer(cell)
 
 
-class BinObservations(gym.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
+class BinObservations(TransformObservation[Any, Any, Any]):
     """Cut a `Box` observation space into cells, and observe the number of the cell.
 
     Cells are numbered with the last dimension changing fastest. A value outside the range falls
@@ -85,12 +87,8 @@ class BinObservations(gym.ObservationWrapper[Any, Any, Any], RecordConstructorAr
         self, env: gym.Env[Any, Any], bins: Any, low: Any = None, high: Any = None
     ) -> None:
         RecordConstructorArgs.__init__(self, bins=bins, low=low, high=high)
-        gym.ObservationWrapper.__init__(self, env)
-        self._bins = Bins(env.observation_space, bins, low, high)
-        self.observation_space = self._bins.space
-
-    def observation(self, observation: Any) -> Any:
-        return self._bins(observation)
+        cells = Bins(env.observation_space, bins, low, high)
+        super().__init__(env, cells, cells.space)
 
 
 class _BinnedPlayers:
@@ -151,13 +149,15 @@ def binned(env: Any, bins: Any = None) -> Any:
 
 def bin_settings(env: Any, bins: Any = None) -> dict[Any, Any]:
     """`bins` with every count and bound filled in, so that `binned` has no need to play."""
-    spaces = _observation_spaces(env)
+    if not (isinstance(env, gym.Env) or is_game(env)):
+        raise TypeError(f"bins need a Gymnasium or PettingZoo environment, not {env!r}")
+    spaces = {who: spaces_of(env, who)[0] for who in (players_of(env) if is_game(env) else [None])}
     boxes = {player: box for player, space in spaces.items() if (box := box_in(space)) is not None}
     if not boxes:
         raise TypeError(f"bins need Box observations, not {next(iter(spaces.values()))}")
     by_player = isinstance(bins, Mapping) and bins and set(bins) <= set(boxes)
     given = bins if by_player else dict.fromkeys(boxes, bins)
-    play = cache(partial(_seen_in_random_play, env))
+    play = cache(partial(_seen_in_random_play, env, spaces))
     settings = {who: _filled_in(each, boxes[who], who, play) for who, each in given.items()}
     return settings[None] if isinstance(env, gym.Env) else settings
 
@@ -171,13 +171,13 @@ def bins_that_fit(box: Box, most: int, cells: int) -> int:
     return fitting[-1]
 
 
-def _seen_in_random_play(env: Any) -> dict[Any, list[Any]]:
+def _seen_in_random_play(env: Any, spaces: dict[Any, Any]) -> dict[Any, list[Any]]:
     """What each player sees in seeded random play on a copy. A lone player's name is None."""
     env, sightings = copy_of(env, "Give bins a low and a high"), []
     if getattr(env.unwrapped, "render_mode", None) == "human":
         env.unwrapped.render_mode = None
     # A space may belong to the class, and so be the original's too.
-    actions = deepcopy({player: spaces_of(env, player)[1] for player in _observation_spaces(env)})
+    actions = deepcopy({player: spaces_of(env, player)[1] for player in spaces})
     for seed, space in enumerate(actions.values()):
         space.seed(seed)
 
@@ -201,18 +201,9 @@ def _seen_in_random_play(env: Any) -> dict[Any, list[Any]]:
         else:
             play_alone(env, start, wanted, *players[None])
     seen: dict[Any, list[Any]] = {name: [] for name in actions}
-    keys = {name: _key_in(space) for name, space in _observation_spaces(env).items()}
     for name, each in sightings[:wanted]:
-        seen[name].append(np.ravel(each[keys[name]] if keys[name] else each))
+        seen[name].append(np.ravel(each[key] if (key := _key_in(spaces[name])) else each))
     return seen
-
-
-def _observation_spaces(env: Any) -> dict[Any, gym.Space[Any]]:
-    if isinstance(env, gym.Env):
-        return {None: env.observation_space}
-    if is_game(env):
-        return {player: env.observation_space(player) for player in players_of(env)}
-    raise TypeError(f"bins need a Gymnasium or PettingZoo environment, not {env!r}")
 
 
 def box_in(space: gym.Space[Any]) -> Box | None:
@@ -281,9 +272,7 @@ def _count_or_edges(cut: Any) -> int | list[float]:
     if not _is_list(cut):
         return checks.whole_number("bins", cut, 1)
     # An infinite edge at either end adds no bin.
-    edges = [
-        checks.number("An edge in bins", each) for each in cut if each not in (-np.inf, np.inf)
-    ]
+    edges = [checks.number("An edge in bins", each) for each in cut if each not in _INFINITE]
     if any(left >= right for left, right in pairwise(edges)):
         raise ValueError(f"The edges in bins must rise, but they are {edges}")
     return edges
@@ -296,11 +285,8 @@ def _bounds(name: str, given: Any, box: Box) -> list[float]:
         is_bounded = is_bounded & (abs(ends * 1.0) < np.iinfo(ends.dtype).max)
     ends = np.where(is_bounded, ends, -np.inf if name == "low" else np.inf)
     pairs = zip(_for_each(name, given, box.shape), ends.flat, strict=True)
-    return [_bound(name, float(own) if value is None else value) for value, own in pairs]
-
-
-def _bound(name: str, value: Any) -> float:
-    return float(value) if value in (-np.inf, np.inf) else checks.number(name, value)
+    bounds = [float(own) if value is None else value for value, own in pairs]
+    return [float(each) if each in _INFINITE else checks.number(name, each) for each in bounds]
 
 
 def _inner_edges(dimension: int, cut: int | list[float], low: float, high: float) -> list[float]:

@@ -118,21 +118,16 @@ def _play_at_once(env: Any, start: Any, limit: int, seats: dict[Any, Seat]) -> N
             actions[name] = seat.move()
         if len(outcome := env.step(actions.copy())) != 5 or not hasattr(outcome[1], "items"):
             raise old_api(env, "step must return five values, each a dict by player")
-        seen, rewards, terminations, truncations, infos = outcome
+        seen, rewards, ended, cut, infos = outcome
         for name, reward in rewards.items():
             if name in seats or reward:  # A player that is done may still be paid.
                 (seats.get(name) or _seat_of(env, name, seats)).pay(reward)
         for name in actions:
             try:
-                after, _, ended, cut = (
-                    seen[name],
-                    rewards[name],
-                    terminations[name],
-                    truncations[name],
-                )
+                after, _, has_ended, is_cut = seen[name], rewards[name], ended[name], cut[name]
             except (LookupError, TypeError):
                 raise old_api(env, f"step must give dicts that hold {name!r}, who acted") from None
-            seats[name].see(after, ended, cut or cycles == limit, infos.get(name))
+            seats[name].see(after, has_ended, is_cut or cycles == limit, infos.get(name))
 
 
 def _play_in_turns(env: Any, limit: int, seats: dict[Any, Seat]) -> None:

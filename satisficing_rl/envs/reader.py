@@ -264,13 +264,12 @@ def table_of(env: Any) -> tuple[World, int | None] | None:
     if (plain := plain_env(env)) is None:
         return None
     core, limit = plain
-    if (world := _world_of(core)) is None:
-        return None
-    if _counts(env.observation_space, world.n_states) and _counts(
-        env.action_space, world.n_actions
-    ):
-        return world, limit
-    return None
+    if isinstance(core, TableEnv):
+        world: World | None = core.world_at(core.episode) if core.changes_every else core.world
+    else:
+        world = None if type(core) in _OURS else _toy_text_world(core)
+    sizes = _size(env.observation_space), _size(env.action_space)
+    return (world, limit) if world and sizes == (world.n_states, world.n_actions) else None
 
 
 def plain_env(env: Any) -> tuple[Any, int | None] | None:
@@ -290,12 +289,6 @@ def plain_env(env: Any) -> tuple[Any, int | None] | None:
     return (env, limit) if env.render_mode != "human" and _unpatched(env, module) else None
 
 
-def _world_of(env: Any) -> World | None:
-    if isinstance(env, TableEnv):
-        return env.world_at(env.episode) if env.changes_every else env.world
-    return None if type(env) in _OURS else _toy_text_world(env)
-
-
 def _unpatched(env: Any, module: str) -> bool:
     """Whether `step` and `reset` are still the methods that `module` defines, with no masks."""
     is_masked = hasattr(env, "action_masks")
@@ -311,8 +304,8 @@ def _is_own(env: Any, name: str, module: str) -> bool:
         return False
 
 
-def _counts(space: gym.Space[Any], n: int) -> bool:
-    return type(space) is gym.spaces.Discrete and int(space.n) == n and not space.start
+def _size(space: gym.Space[Any]) -> int | None:
+    return int(space.n) if type(space) is gym.spaces.Discrete and not space.start else None
 
 
 def _toy_text_world(env: Any) -> World | None:

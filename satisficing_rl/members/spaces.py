@@ -46,7 +46,7 @@ class Numbering:
         """An element's index, without giving a number to one that has none."""
         if self.is_identity and type(element) in _WHOLE and 0 <= (at := int(element)) < self.count:
             return at
-        return self._number(self._digits(element))
+        return self._number(self._digits(_numbers(self.space, element), element))
 
     index = known_index
 
@@ -60,7 +60,7 @@ class Numbering:
             digits = digits - self.starts if any(self.starts) else digits
             if digits.min() >= 0 and (digits.max(axis=0) < self.sizes).all():
                 return digits[:, 0] if self.is_identity else self._number(digits.T)
-        return np.array([self._number(self._checked(row, row)) for row in rows.tolist()], np.int64)
+        return np.array([self._number(self._digits(row, row)) for row in rows.tolist()], np.int64)
 
     def element(self, index: int) -> Any:
         if self.is_identity:
@@ -110,20 +110,14 @@ class Numbering:
             index = index * size + digit
         return index
 
-    def _digits(self, element: Any) -> list[Any]:
-        try:
-            numbers = _numbers(self.space, element)
-        except (LookupError, TypeError, ValueError):
-            numbers = []
-        return self._checked(numbers, element)
-
-    def _checked(self, numbers: list[Any], element: Any) -> list[Any]:
+    def _digits(self, numbers: Iterable[Any], element: Any) -> list[Any]:
+        """An element's numbers, each counted from the start of its range."""
         try:
             return [
                 number if size == math.inf else _digit(number - start, size)
                 for number, start, size in zip(numbers, self.starts, self.sizes, strict=True)
             ]
-        except (TypeError, ValueError):
+        except (LookupError, TypeError, ValueError):
             raise ValueError(
                 f"The {self.what} {element!r} is outside the space {self.space}: it must be whole "
                 "numbers of that shape and range"
@@ -155,7 +149,7 @@ class FirstSeen(Numbering):
         self._known: dict[bytes, int] = {}
 
     def index(self, element: Any) -> int:
-        key = _key(self._digits(element))
+        key = _key(self._digits(_numbers(self.space, element), element))
         if key not in self._known:
             if self.count > MAX_SEEN:
                 raise ValueError(
@@ -255,17 +249,15 @@ def leaves_of(space: Any, element: Any) -> Iterator[tuple[Any, Any]]:
         yield space, element
 
 
-def _numbers(space: Any, element: Any) -> list[Any]:
-    numbers = []
+def _numbers(space: Any, element: Any) -> Iterator[Any]:
     for leaf, value in leaves_of(space, element):
         if type(value) in (int, str):
-            numbers.append(value)
+            yield value
             continue
         array = np.asarray(value)
         if array.shape != leaf.shape and not array.size == 1 == math.prod(leaf.shape or ()):
             raise ValueError
-        numbers += array.ravel().tolist()
-    return numbers
+        yield from array.ravel().tolist()
 
 
 def _built(space: Any, numbers: Iterator[Any]) -> Any:
