@@ -22,22 +22,17 @@ ENVIRONMENTS: dict[str, tuple[str, int | None, dict[str, Any]]] = {
 }
 """Each id's class in `catalog`, its step limit and its arguments."""
 
-
-def _register(env_id: str, name: str, limit: int | None, arguments: dict[str, Any]) -> None:
+for env_id, (name, limit, arguments) in ENVIRONMENTS.items():
     gym.register(
         env_id,
         entry_point=f"{__name__}.catalog:{name}",
-        vector_entry_point=f"{__name__}.entry_points:Vector{name}",
+        vector_entry_point=f"{__name__}.vector:Vector{name}",
         max_episode_steps=limit,
         kwargs=arguments,
         # The environments check calls themselves, in far less time than these two wrappers take.
         order_enforce=False,
         disable_env_checker=True,
     )
-    module, kwargs = f"{__name__}.entry_points", {"env_id": env_id}
-    pettingzoo.register("parallel", env_id, f"{module}:parallel", max_cycles=limit, kwargs=kwargs)
-    pettingzoo.register("aec", env_id, f"{module}:aec", max_cycles=limit, kwargs=kwargs)
-
-
-for _id, _entry in ENVIRONMENTS.items():
-    _register(_id, *_entry)
+    for form in ("parallel", "aec"):
+        entry_point = f"{__name__}.parallel:{form}"
+        pettingzoo.register(form, env_id, entry_point, max_cycles=limit, kwargs={"env_id": env_id})

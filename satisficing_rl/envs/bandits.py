@@ -1,60 +1,43 @@
 """Multi-armed bandits: worlds with one state, in which an episode is one pull."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.envs.base import listed, refusing
-from satisficing_rl.envs.maps import Map
-from satisficing_rl.envs.rendering import Painter
+from satisficing_rl.envs.base import listed
+from satisficing_rl.envs.rendering import Map
 from satisficing_rl.envs.table_env import TableEnv
 from satisficing_rl.envs.world import World
 
 MAX_ARMS = 1_000_000
 _DEFAULT_MEANS = (0.2, 0.4, 0.6, 0.8)
+_BY_ARM = ("probability", "reward", "reward_noise")
 
 
-@refusing(["means", "changes_every"])
-class Bandit(TableEnv, ABC):
-    """Arms whose means are given or drawn, and which may change places at a fixed interval."""
+class Bandit(TableEnv):
+    """A world of one state, whose arms may change places at a fixed interval."""
 
     def __init__(
-        self,
-        means: list[float] | None,
-        arms: int | None,
-        world_seed: int | None,
-        shuffle_every: int | None,
-        render_mode: str | None,
+        self, world: World, render_mode: str | None, world_seed: int | None, every: int | None
     ) -> None:
-        self._seed = 0 if world_seed is None else checks.whole_number("world_seed", world_seed)
-        if means is None and (arms is not None or world_seed is not None):
-            count = len(_DEFAULT_MEANS) if arms is None else arms
-            random = np.random.default_rng(self._seed)
-            means = self._draw(random, checks.whole_number("arms", count, 1, MAX_ARMS)).tolist()
-        first = np.array(means or _DEFAULT_MEANS)
-        if arms not in (None, len(first)):
-            raise ValueError(f"arms is {arms}, but {len(first)} are listed. Give one or the other")
-        if shuffle_every is not None:
-            shuffle_every = checks.whole_number("shuffle_every", shuffle_every, 1)
-            if len(first) == 1:
+        if every is not None:
+            every = checks.whole_number("shuffle_every", every, 1)
+            if world.n_actions == 1:
                 raise ValueError("shuffle_every needs at least two arms")
-        self.arms, self.world_seed, self.shuffle_every = len(first), world_seed, shuffle_every
-        self._means, order = first, np.arange(len(first))
-        super().__init__(self._table(order), render_mode)
-        self._first = self._latest = (0, order, self.world)
+        self.arms, self.world_seed = world.n_actions, world_seed
+        self.shuffle_every = self.changes_every = every
+        self._first = self._latest = (0, np.arange(self.arms), world)
+        super().__init__(world, render_mode)
 
     @property
     def means(self) -> NDArray[np.float64]:
         """Each arm's mean reward in the current episode."""
         return self.world.mean_reward[0]
-
-    @property
-    def changes_every(self) -> int | None:  # type: ignore[override]
-        return self.shuffle_every
 
     def world_at(self, episode: int) -> World:
         if self.shuffle_every is None:
@@ -67,33 +50,26 @@ class Bandit(TableEnv, ABC):
                 order = order[self._shuffle(number)]
             for number in range(shuffles, wanted, -1):
                 order = order[self._shuffle(number).argsort()]
-            self._latest = _, _, world = wanted, order, self._table(order)
+            columns = {name: getattr(self._first[2], name)[:, order] for name in _BY_ARM}
+            self._latest = _, _, world = wanted, order, replace(world, **columns)
         return world
 
     @property
-    def painter(self) -> Painter:
+    def picture(self) -> Map:
         """The agent, then each arm with its mean."""
         arms = dict(enumerate(self.means.round(3).tolist(), start=1))
-        return Painter(Map(np.zeros((1, len(arms) + 1), np.bool_), arms, starts=[0]))
+        return Map(np.zeros((1, len(arms) + 1), np.bool_), arms, starts=[0])
 
     def _shuffle(self, number: int) -> NDArray[np.int64]:
         """A permutation drawn uniformly from those that move every arm."""
-        random = np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=(number,)))
+        seed = np.random.SeedSequence(self.world_seed or 0, spawn_key=(number,))
+        random = np.random.default_rng(seed)
         order = places = np.arange(self.arms)
         while (order == places).any():
             order = random.permutation(self.arms)
         return order
 
-    @abstractmethod
-    def _draw(self, random: np.random.Generator, arms: int) -> NDArray[np.float64]:
-        """Means for arms that the user has not listed."""
 
-    @abstractmethod
-    def _table(self, order: NDArray[np.int64]) -> World:
-        """The world whose arms stand in this order."""
-
-
-@refusing(["probabilities"])
 class BernoulliBandit(Bandit):
     """One state, and one pull in each episode. An arm pays 1 with its probability, or else 0.
 
@@ -115,20 +91,16 @@ class BernoulliBandit(Bandit):
         world_seed: int | None = None,
         shuffle_every: int | None = None,
     ) -> None:
-        means = _listed_means("probabilities", probabilities, 0, 1)
-        super().__init__(means, arms, world_seed, shuffle_every, render_mode)
+        given = None if probabilities is None else _by_arm("probabilities", probabilities, 0, 1)
+        means = _means(given, arms, world_seed, Generator.random)
+        chances = np.stack([means, 1 - means], axis=-1)[None]
+        world = World(chances, 0, reward=[1.0, 0.0], reward_noise=0.0, terminated=True, start=[1.0])
+        super().__init__(world, render_mode, world_seed, shuffle_every)
 
     @property
     def probabilities(self) -> NDArray[np.float64]:
         """Each arm's chance of paying in the current episode."""
         return self.means
-
-    def _draw(self, random: np.random.Generator, arms: int) -> NDArray[np.float64]:
-        return random.random(arms)
-
-    def _table(self, order: NDArray[np.int64]) -> World:
-        chances = np.array([self._means[order], 1 - self._means[order]]).T[None]
-        return World(chances, 0, reward=[1.0, 0.0], reward_noise=0.0, terminated=True, start=[1.0])
 
 
 class GaussianBandit(Bandit):
@@ -154,25 +126,30 @@ class GaussianBandit(Bandit):
         world_seed: int | None = None,
         shuffle_every: int | None = None,
     ) -> None:
-        self.reward_noise: Any = (
-            tuple(_listed_means("reward_noise", reward_noise, 0, np.inf) or ())
-            if np.ndim(reward_noise)
-            else checks.number("reward_noise", reward_noise, 0)
-        )
-        given = _listed_means("means", means, -np.inf, np.inf)
-        super().__init__(given, arms, world_seed, shuffle_every, render_mode)
-
-    def _draw(self, random: np.random.Generator, arms: int) -> NDArray[np.float64]:
-        return random.standard_normal(arms)
-
-    def _table(self, order: NDArray[np.int64]) -> World:
-        reward, noise = self._means[None, order, None], self.reward_noise
-        if np.ndim(noise):
-            noise = np.array(listed("reward_noise", noise, self.arms, "arm"))[None, order, None]
-        return World(np.ones_like(reward), 0, reward, noise, True, start=[1.0])
+        given = None if means is None else _by_arm("means", means, -np.inf, np.inf)
+        reward = _means(given, arms, world_seed, Generator.standard_normal)[None, :, None]
+        if np.ndim(reward_noise):
+            self.reward_noise: Any = _by_arm("reward_noise", reward_noise, 0, np.inf, reward.size)
+        else:
+            self.reward_noise = checks.number("reward_noise", reward_noise, 0)
+        noise = np.reshape(self.reward_noise, (1, -1, 1))
+        world = World(np.ones_like(reward), 0, reward, noise, terminated=True, start=[1.0])
+        super().__init__(world, render_mode, world_seed, shuffle_every)
 
 
-def _listed_means(name: str, means: object, low: float, high: float) -> list[float] | None:
-    if means is None:
-        return None
-    return [checks.number(name, each, low, high) for each in listed(name, means, None, "arm")]
+def _means(
+    given: Sequence[float] | None, arms: int | None, seed: int | None, draw: Callable[..., Any]
+) -> NDArray[np.float64]:
+    """The means that are given, or drawn ones if `arms` or `seed` asks, or else the usual four."""
+    random = np.random.default_rng(0 if seed is None else checks.whole_number("world_seed", seed))
+    if given is None and (arms is not None or seed is not None):
+        count = len(_DEFAULT_MEANS) if arms is None else arms
+        return draw(random, checks.whole_number("arms", count, 1, MAX_ARMS))
+    means = np.array(given or _DEFAULT_MEANS)
+    if arms not in (None, len(means)):
+        raise ValueError(f"arms is {arms}, but {len(means)} are listed. Give one or the other")
+    return means
+
+
+def _by_arm(name: str, values: object, low: float, high: float, arms: int | None = None) -> Any:
+    return tuple(checks.number(name, each, low, high) for each in listed(name, values, arms, "arm"))

@@ -1,10 +1,10 @@
 """What all of this library's environments share: fixed arguments, actions and render modes."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
@@ -13,31 +13,18 @@ from gymnasium.error import ResetNeeded
 from satisficing_rl import checks
 from satisficing_rl.envs import rendering
 
-Class = TypeVar("Class", bound=type)
-
-
-def refusing(names: Iterable[str]) -> Callable[[Class], Class]:
-    """Make a class refuse to set these attributes, with an error that says what to do instead."""
-
-    def decorate(cls: Class) -> Class:
-        for name in names:
-            setattr(cls, name, getattr(cls, name, property()).setter(partial(_refuse, name)))
-        return cls
-
-    return decorate
-
 
 def _set_once(name: str) -> property:
     def write(env: object, value: Any) -> None:
         if not hasattr(env, name):
             setattr(env, f"_fixed_{name}", value)
         elif not np.array_equal(getattr(env, name), value):
-            _refuse(name, env, value)
+            refuse_change(name, env, value)
 
     return property(attrgetter(f"_fixed_{name}"), write)
 
 
-def _refuse(name: str, env: object, value: object) -> NoReturn:
+def refuse_change(name: str, env: object, value: object) -> NoReturn:
     raise AttributeError(
         f"{name} is fixed when the environment is made. Make another environment, and assign it "
         "to agent.env to go on learning there"
@@ -87,27 +74,28 @@ def bad_action(action: Any, n_actions: int) -> ValueError:
 
 
 class DrawnEnv(gym.Env[Any, Any]):
-    """An environment whose `painter` draws its `state` as text, as an image or in a window."""
+    """An environment whose `picture` draws its `state` as text, as an image or in a window."""
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
+    picture: Any
+    """An object with the methods `text(state)` and `image(state)`."""
 
     def __init_subclass__(cls) -> None:
-        """Our constructors keep each argument as an attribute. A later value would do nothing."""
+        """Refuse a new value for our arguments and read-only properties: it would do nothing."""
         super().__init_subclass__()
-        if cls.__module__.startswith("satisficing_rl."):
-            for name in inspect.signature(cls).parameters.keys() - {"render_mode", *dir(cls)}:
-                setattr(cls, name, _set_once(name))
+        if not cls.__module__.startswith("satisficing_rl."):
+            return
+        for name, view in vars(cls).items():
+            if isinstance(view, property) and view.fset is None:
+                setattr(cls, name, view.setter(partial(refuse_change, name)))
+        for name in inspect.signature(cls).parameters.keys() - {"render_mode", *dir(cls)}:
+            setattr(cls, name, _set_once(name))
 
     def __init__(self, render_mode: str | None) -> None:
         if render_mode is not None:
             checks.one_of("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
         self.state: Any = None
-
-    @property
-    def painter(self) -> Any:
-        """An object with the methods `text(state)` and `image(state)`."""
-        raise NotImplementedError
 
     def render(self) -> Any:
         frame = self.frame(self.state)
@@ -120,7 +108,7 @@ class DrawnEnv(gym.Env[Any, Any]):
             return None
         if state is None:
             raise ResetNeeded("Call reset before render")
-        return self.painter.text(state) if self.render_mode == "ansi" else self.painter.image(state)
+        return self.picture.text(state) if self.render_mode == "ansi" else self.picture.image(state)
 
     def close(self) -> None:
         if self.render_mode == "human":

@@ -3,17 +3,19 @@
 import inspect
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from satisficing_rl import checks
 from satisficing_rl.envs.bandits import BernoulliBandit, GaussianBandit
-from satisficing_rl.envs.base import goal_rewards
+from satisficing_rl.envs.base import goal_rewards, refuse_change
 from satisficing_rl.envs.continuous import ContinuousSuboptimaWorld
 from satisficing_rl.envs.exploration import DeepSea, RandomMDP, RiverSwim
 from satisficing_rl.envs.grid import GridEnv
-from satisficing_rl.envs.maps import MAX_SIDE, Description, Map, map_of, read_rows, read_world_file
+from satisficing_rl.envs.maps import MAX_SIDE, Description, map_of, read_rows, read_world_file
+from satisficing_rl.envs.rendering import Map
 
 _EXAMPLE_MAP = """
     . . . # 5
@@ -67,17 +69,7 @@ class WindyGridworld(GridEnv):
 
     The defaults are those of Yano, Aonuma and Asama, "Social adaptive modulation of temporal
     discount factor in multi-agent reinforcement learning". `probe` is the paper's state P.
-
-    Args:
-        wind: How many cells the wind pushes down in each column. A negative wind pushes up.
-        moves: 4, or 8 with the diagonals.
-        goal_reward: The reward for reaching the goal.
-        step_cost: Taken from the reward of every step, the last one too.
-        edge_cost: Taken from the reward of a step that ends off the grid.
-        gusts: The chance that the wind, where it blows, is one cell stronger or weaker.
-        slip: The chance that a move veers to the next direction, on either side alike.
-        reward_noise: The standard deviation of Gaussian noise on the goal's reward.
-        render_mode: "ansi", "rgb_array" or "human".
+    `goal_reward` is paid for reaching the goal, and `GridWorld` describes the other arguments.
     """
 
     def __init__(
@@ -151,6 +143,12 @@ CLASSES = (
     *(SuboptimaWorld, WindyGridworld, GridWorld, ContinuousSuboptimaWorld),
     *(BernoulliBandit, GaussianBandit, RiverSwim, DeepSea, RandomMDP),
 )
-SETTINGS = {name for kind in CLASSES for name in inspect.signature(kind).parameters}
-"""The names of the arguments that decide what a world is."""
-SETTINGS.remove("render_mode")
+
+
+class FixedSettings:
+    """Makes a vector or PettingZoo view refuse a new value for an argument of any world."""
+
+
+for _name in {name for kind in CLASSES for name in inspect.signature(kind).parameters}:
+    if _name != "render_mode":
+        setattr(FixedSettings, _name, property(fset=partial(refuse_change, _name)))

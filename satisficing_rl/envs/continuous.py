@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -11,8 +10,8 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.envs import rendering
 from satisficing_rl.envs.base import DrawnEnv, action_number, goal_rewards
+from satisficing_rl.envs.rendering import Square
 
 START = (0.5, 0.5)
 GOALS = ((0.25, 1), (0.75, 1), (0, 0.75), (1, 0.75), (0, 0.25), (1, 0.25), (0.25, 0), (0.75, 0))
@@ -58,6 +57,8 @@ class ContinuousSuboptimaWorld(DrawnEnv):
         self.jitter = checks.number("jitter", jitter, 0, _MAX_JITTER)
         self.observation_space = gym.spaces.Box(0, 1, (2,), np.float32)
         self.action_space = gym.spaces.Discrete(len(_DIRECTIONS))
+        self._goals = dict(zip(GOALS, self.rewards, strict=True))
+        self.picture = Square(self._goals, GOAL_RADIUS, START)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -74,7 +75,7 @@ class ContinuousSuboptimaWorld(DrawnEnv):
         x += self.step_size * (right + self.jitter * (2 * random.random() - 1))
         y += self.step_size * (up + self.jitter * (2 * random.random() - 1))
         point = min(max(x, 0.0), 1.0), min(max(y, 0.0), 1.0)
-        for centre, reward in zip(GOALS, self.rewards, strict=True):
+        for centre, reward in self._goals.items():
             if math.dist(point, centre) <= GOAL_RADIUS:
                 noise = self.reward_noise * random.standard_normal() if self.reward_noise else 0.0
                 return self._move_to(point), reward + noise, True, False, {}
@@ -89,11 +90,6 @@ class ContinuousSuboptimaWorld(DrawnEnv):
                 f"environment with max_episode_steps of at least {needed}"
             )
         return max(0.0, *self.rewards)
-
-    @cached_property
-    def painter(self) -> rendering.SquarePainter:
-        goals = dict(zip(GOALS, self.rewards, strict=True))
-        return rendering.SquarePainter(goals, GOAL_RADIUS, START)
 
     def _move_to(self, point: tuple[float, float]) -> NDArray[np.float32]:
         self.state = point

@@ -1,12 +1,10 @@
 """The standard tests of exploration in tabular worlds."""
 
-from functools import cached_property
-
 import numpy as np
 
 from satisficing_rl import checks
-from satisficing_rl.envs.maps import MAX_SIDE, Map
-from satisficing_rl.envs.rendering import Painter
+from satisficing_rl.envs.maps import MAX_SIDE
+from satisficing_rl.envs.rendering import Map
 from satisficing_rl.envs.table_env import TableEnv
 from satisficing_rl.envs.world import World, check_size
 
@@ -34,10 +32,7 @@ class RiverSwim(TableEnv):
         reward[0, 0], reward[-1, 1] = 0.005, 1.0
         world = World(probability, next_state, reward, 0.0, False, np.arange(size) == 0)
         super().__init__(world, render_mode)
-
-    @cached_property
-    def painter(self) -> Painter:
-        return Painter(Map(np.zeros((1, self.size), np.bool_), {self.size - 1: 1.0}, starts=[0]))
+        self.picture = Map(np.zeros((1, size), np.bool_), {size - 1: 1.0}, starts=[0])
 
 
 class DeepSea(TableEnv):
@@ -85,12 +80,10 @@ class DeepSea(TableEnv):
         world = World(probability, next_state, reward, noisy, next_state == bottom, start)
         super().__init__(world, render_mode)
 
-    @cached_property
-    def painter(self) -> Painter:
-        """The cells that the diver cannot reach are walls. The last row holds the bottom."""
-        walls = ~np.tri(self.size + 1, self.size, dtype=np.bool_)
+        # The cells that the diver cannot reach are drawn as walls. The last row holds the bottom.
+        walls = ~np.tri(size + 1, size, dtype=np.bool_)
         walls[-1, 1:] = True
-        return Painter(Map(walls, {self.size**2 - 1: 1.0}, starts=[0]))
+        self.picture = Map(walls, {bottom - 1: 1.0}, starts=[0])
 
 
 class RandomMDP(TableEnv):

@@ -1,7 +1,7 @@
 """A world with a map: the rules of movement, and the table that they give."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from satisficing_rl import checks
 from satisficing_rl.envs.base import listed
-from satisficing_rl.envs.maps import MAX_SIDE, Map, place_of
-from satisficing_rl.envs.rendering import Painter
+from satisficing_rl.envs.maps import MAX_SIDE, place_of
+from satisficing_rl.envs.rendering import Map
 from satisficing_rl.envs.table_env import TableEnv
 from satisficing_rl.envs.world import World, check_size
 
@@ -40,19 +40,16 @@ class GridEnv(TableEnv):
         if wind is not None:
             winds = listed("wind", wind, map.walls.shape[1], "column")
             wind = tuple(checks.whole_number("wind", each, -MAX_SIDE, MAX_SIDE) for each in winds)
-        self.map, self.probe, self.moves, self.wind = map, map.probe, moves, wind
+        self.map = self.picture = replace(map, wind=wind) if wind and any(wind) else map
+        self.probe, self.moves, self.wind = map.probe, moves, wind
         self.gusts = checks.number("gusts", gusts, 0, 1)
         self.slip = checks.number("slip", slip, 0, 1)
         self.step_cost = checks.number("step_cost", step_cost)
         self.edge_cost = checks.number("edge_cost", edge_cost)
         self.reward_noise = checks.number("reward_noise", reward_noise, 0)
-        if gusts and not any(wind or ()):
+        if gusts and not self.map.wind:
             raise ValueError("gusts vary the wind, but this world has no wind")
         super().__init__(self._table(), render_mode)
-
-    @cached_property
-    def painter(self) -> Painter:
-        return Painter(self.map, self.wind or ())
 
     def _table(self) -> World:
         """Work out every outcome, and check that the best goal can be reached."""
@@ -117,15 +114,12 @@ class GridEnv(TableEnv):
         }
         if (best := max(prizes.values())) < 0:
             return
-        successors, count = next_state.ravel().data, next_state[0].size
-        reached, unexplored = set(self.map.starts), list(self.map.starts)
-        while unexplored:
-            if prizes.get(current := unexplored.pop()) == best:
+        reached, frontier = set(), set(self.map.starts)
+        while frontier:
+            if best in map(prizes.get, frontier):
                 return
-            for state in successors[current * count : (current + 1) * count]:
-                if state not in reached:
-                    reached.add(state)
-                    unexplored.append(state)
+            reached |= frontier
+            frontier = set(next_state[list(frontier)].ravel().tolist()) - reached
         place = place_of(max(prizes, key=prizes.__getitem__), self.map.walls.shape[1])
         raise ValueError(f"The best goal {best:g} at {place} is unreachable from the start")
 

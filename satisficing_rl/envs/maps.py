@@ -1,4 +1,4 @@
-"""A map, as people type or save it: its cells, and what stands in each."""
+"""Reading a map, as people type or save it."""
 
 import csv
 import os
@@ -6,22 +6,23 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from satisficing_rl import checks
+from satisficing_rl.envs.rendering import Map
 
 MAX_SIDE = 1001
+FILE_VERSION = 1
 
 Description = str | Iterable[str | bytes | Iterable[str | bytes | float]]
 Rows = tuple[tuple[str, ...], ...]
 
 _CELL = re.compile(r"[.#SPFHG]|[+-]?(\d+\.?\d*|\.\d+)(E[+-]?\d+)?")
 _DECIMAL = r"\d\.\d"
+_LAKE_REWARDS = {"G": 1.0, "H": 0.0}
 
 
 def read_rows(desc: Description) -> Rows:
@@ -119,37 +120,6 @@ def _check_side(length: int) -> None:
         raise ValueError(f"The map is too large: the limit is {MAX_SIDE:,} rows and columns")
 
 
-FILE_VERSION = 1
-_LAKE_REWARDS = {"G": 1.0, "H": 0.0}
-
-
-@dataclass(frozen=True, eq=False)
-class Map:
-    """What stands in each cell. States are `row * width + column`.
-
-    Attributes:
-        walls: Whether each cell is a wall, with the shape (height, width).
-        goals: The reward of each goal, by state.
-        starts: The states in which an episode may start.
-        probe: The state marked P, if there is one.
-        holes: The goals marked H, which end an episode with nothing.
-    """
-
-    walls: NDArray[np.bool_]
-    goals: dict[int, float]
-    starts: list[int]
-    probe: int | None = None
-    holes: frozenset[int] = frozenset()
-
-    def labels(self) -> dict[int, str]:
-        """What to write on each goal and start."""
-        goals = {state: f"{reward:g}" for state, reward in self.goals.items()}
-        return goals | dict.fromkeys(self.holes, "H") | dict.fromkeys(self.starts, "S")
-
-    def __deepcopy__(self, memo: dict[int, object]) -> "Map":
-        return self
-
-
 def map_of(rows: Rows) -> Map:
     """The map whose cells `read_rows` has read."""
     width = len(rows[0])
@@ -179,8 +149,7 @@ def read_world_file(path: str | os.PathLike[str], options: Iterable[str]) -> dic
     if "=" not in text:  # Every TOML setting has one, and no map does.
         return {"desc": text}
     settings = tomllib.loads(text)
-    for key in settings:
-        checks.one_of("key", key, ["desc", *options, "version"])
+    checks.some_of("key", settings, ["desc", *options, "version"])
     if (version := settings.pop("version", FILE_VERSION)) != FILE_VERSION:
         raise ValueError(f"This release reads version {FILE_VERSION}, not version {version!r}")
     if "desc" not in settings:

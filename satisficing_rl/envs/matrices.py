@@ -27,8 +27,8 @@ def transition_matrices(P: ArrayLike) -> Array:
     return chance
 
 
-def reward_matrices(R: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """`R[s, a]` or `R[s, a, s']` as an array of the shape of P."""
+def reward_matrices(R: ArrayLike, shape: tuple[int, ...], ends: NDArray[np.bool_]) -> Array:
+    """`R[s, a]` or `R[s, a, s']` as an array of the shape of P. `ends` marks terminal states."""
     reward = np.asarray(R, np.float64)
     fits = all(length in (1, wanted) for length, wanted in zip(reward.shape, shape, strict=False))
     if reward.ndim not in (0, 2, 3) or not fits:
@@ -36,12 +36,8 @@ def reward_matrices(R: ArrayLike, shape: tuple[int, ...]) -> Array:
             f"R must have the shape {shape[:2]} or {shape}, not {reward.shape}. With one reward "
             "for each state, write R[:, None] to pay it on leaving, or R[None, None] on arriving"
         )
-    return np.broadcast_to(np.atleast_3d(reward), shape)
-
-
-def check_payable(R: ArrayLike, ends: NDArray[np.bool_]) -> None:
-    """Refuse a reward for acting in a terminal state, unless it is the usual one of all states."""
-    reward = np.atleast_3d(np.asarray(R, np.float64))
+    reward = np.atleast_3d(reward)
+    # Refuse a reward for acting in a terminal state, unless it is the usual one of all states.
     if len(reward) == len(ends) and ends.any() and not ends.all():
         usual = np.quantile(reward[~ends], 0.5, axis=0, method="lower")
         is_own = (reward != 0) & (reward != usual) & ~np.isneginf(reward)
@@ -51,6 +47,7 @@ def check_payable(R: ArrayLike, ends: NDArray[np.bool_]) -> None:
                 "0, or pay it on arriving, as R[s, a, s']: for one reward for each state, write "
                 "R[None, None]"
             )
+    return np.broadcast_to(reward, shape)
 
 
 def state_set(name: str, states: ArrayLike, n_states: int) -> NDArray[np.bool_]:

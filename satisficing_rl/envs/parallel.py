@@ -10,20 +10,22 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils import AssertOutOfBoundsWrapper, parallel_to_aec
 
 from satisficing_rl import checks
 from satisficing_rl.envs import catalog, rendering
-from satisficing_rl.envs.base import listed, refusing, whole_value
+from satisficing_rl.envs.base import listed, whole_value
 from satisficing_rl.envs.copying import copy_of
 from satisficing_rl.envs.reader import mask_of, mask_reader
+
+MAX_AGENTS = 100_000
 
 Env = gym.Env[Any, Any]
 ByAgent = dict[str, Any]
 
 
-@refusing(catalog.SETTINGS)
-class ParallelCopies(ParallelEnv[str, Any, Any]):
+class ParallelCopies(catalog.FixedSettings, ParallelEnv[str, Any, Any]):
     """Agents named "agent_0", "agent_1", ..., each in its own Gymnasium environment.
 
     An agent is reported on its last step and then leaves `agents`.
@@ -52,15 +54,20 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
 
         self._window, self._cycles = window, 0
         self.np_random = np.random.default_rng()
-        kinds = [np.dtype(env.observation_space.dtype or np.int64).type for env in envs]
-        integers = {kind: _Integers(kind) for kind in set(kinds)}
-        self._integers = dict(zip(self.envs, map(integers.__getitem__, kinds), strict=True))
+        # PettingZoo wants NumPy integers. Adding an int to one is five times as quick as a cast.
+        self._zero = {
+            agent: np.dtype(env.observation_space.dtype or np.int64).type(0)
+            for agent, env in self.envs.items()
+        }
         readers = {agent: mask_reader(env) for agent, env in self.envs.items()}
         self._asked = {agent: read for agent, read in readers.items() if read is not mask_of}
         self._seeds: dict[str, int] = {}
         self._latest: ByAgent = {}
-        # The actions that every agent has, for a quick check of a whole step.
-        self._common_actions = frozenset.intersection(*map(frozenset, set(map(_actions, envs))))
+        # How many actions from 0 every agent has, for a quick check of a whole step.
+        self._n_common = min(
+            int(space.n) if isinstance(space, spaces.Discrete) and not space.start else 0
+            for space in map(self.action_space, self.envs)
+        )
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.envs[agent].observation_space
@@ -87,17 +94,17 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
         for agent in present:
             own_seed = self._seeds.pop(agent, None)
             seen, infos[agent] = self.envs[agent].reset(seed=own_seed, options=options or None)
-            observations[agent] = self._integers[agent][seen] if type(seen) is int else seen
+            observations[agent] = self._zero[agent] + seen if type(seen) is int else seen
         self.agents, self._cycles, self._latest = present, 0, observations.copy()
         self._show(observations, infos)
         return observations, infos
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         """Step each agent in `agents`. Actions of agents that have finished are ignored."""
-        agents, envs, common = self.agents, self.envs, self._common_actions
+        agents, envs, n_common = self.agents, self.envs, self._n_common
         try:
             for agent in agents:
-                if index(actions[agent]) not in common:
+                if not 0 <= index(actions[agent]) < n_common:
                     raise LookupError
             suspect = len(actions) != len(agents) or not agents
         except (LookupError, TypeError):
@@ -108,12 +115,10 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
         self._cycles += 1
         out_of_time = self.max_cycles is not None and self._cycles >= self.max_cycles
         observations, rewards, terminations, truncations, infos = {}, {}, {}, {}, {}
-        latest, integers, playing = self._latest, self._integers, []
+        latest, zero, playing = self._latest, self._zero, []
         for agent in agents:
             seen, rewards[agent], ended, cut, infos[agent] = envs[agent].step(actions[agent])
-            observations[agent] = latest[agent] = (
-                integers[agent][seen] if type(seen) is int else seen
-            )
+            observations[agent] = latest[agent] = zero[agent] + seen if type(seen) is int else seen
             if ended or cut or out_of_time:
                 terminations[agent], truncations[agent] = bool(ended), bool(cut or out_of_time)
             else:
@@ -204,35 +209,11 @@ class ParallelCopies(ParallelEnv[str, Any, Any]):
         return checked
 
 
-class _Integers(dict[int, Any]):
-    """NumPy integers of one type, which PettingZoo wants. Looking one up is quicker than a cast."""
-
-    def __init__(self, kind: type) -> None:
-        self.kind = kind
-
-    def __missing__(self, number: int) -> Any:
-        integer = self.kind(number)
-        if len(self) < 2**16:
-            self[number] = integer
-        return integer
-
-
-def _actions(env: Env) -> range:
-    """Some actions that are sure to be valid. Any other is checked against the space."""
-    space = env.action_space
-    if isinstance(space, spaces.Discrete):
-        return range(space.start, space.start + min(space.n, 4096))
-    return range(0)
-
-
 def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
     if isinstance(space, spaces.Discrete):
         return [space.start], [space.start + space.n - 1]
     box: Any = spaces.flatten_space(space)
     return box.low, box.high
-
-
-MAX_AGENTS = 100_000
 
 
 def make_parallel(
@@ -284,3 +265,22 @@ def _copies(env: Env, count: int) -> list[Env]:
         copy.np_random = generator
         copy.action_space.seed(int(generator.integers(2**31)))
     return copies
+
+
+def parallel(env_id: str, max_cycles: int | None = None, **kwargs: Any) -> ParallelCopies:
+    """What `pettingzoo.make` calls for the registered environments, as it does `aec`."""
+    # One count of cycles does the work of a TimeLimit for each agent.
+    max_cycles = kwargs.pop("max_episode_steps", max_cycles)
+    return make_parallel(env_id, max_cycles=max_cycles, max_episode_steps=-1, **kwargs)
+
+
+def aec(env_id: str, **kwargs: Any) -> AECEnv[str, Any, Any]:
+    return _CheckedTurns(parallel_to_aec(parallel(env_id, **kwargs)))
+
+
+class _CheckedTurns(AssertOutOfBoundsWrapper[str, Any, Any]):
+    """Refuses a bad action on its own turn, not when the last agent of the cycle has acted."""
+
+    def step(self, action: Any) -> None:
+        number = action if type(action) is int else whole_value(action)
+        super().step(action if number is None else number)

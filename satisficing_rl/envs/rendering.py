@@ -1,17 +1,16 @@
-"""A map as text, as an image and in a window."""
+"""A map or the unit square, and how it looks: as text, as an image and in a window."""
 
 import math
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium.error import DependencyNotInstalled
 from numpy.typing import NDArray
-
-from satisficing_rl.envs.maps import Map
 
 Image = NDArray[np.uint8]
 Point = tuple[float, float]
@@ -21,56 +20,80 @@ _GAIN, _LOSS, _WIND, _AGENT = (0, 158, 115), (213, 94, 0), (86, 180, 233), (0, 9
 _HOLE = (150, 156, 168)
 
 
-class Painter:
-    """Draws one map, with the agent on it and the wind of each column beneath it."""
+@dataclass(frozen=True, eq=False)
+class Map:
+    """What stands in each cell. States are `row * width + column`.
 
-    def __init__(self, layout: Map, wind: Sequence[int] = ()) -> None:
-        self._map, self._wind = layout, wind if any(wind) else ()
-        self._width = layout.walls.shape[1]
-        self._pixels = min(max(640 // max(layout.walls.shape), 2), 48)
-        self._labels = layout.labels()
-        if layout.probe is not None:
-            self._labels[layout.probe] = "P"
-        for place, push in enumerate(self._wind, start=layout.walls.size):
-            self._labels[place] = f"{'v' if push > 0 else '^'}{abs(push)}" if push else ""
+    Attributes:
+        walls: Whether each cell is a wall, with the shape (height, width).
+        goals: The reward of each goal, by state.
+        starts: The states in which an episode may start.
+        probe: The state marked P, if there is one.
+        holes: The goals marked H, which end an episode with nothing.
+        wind: How far each column pushes down, which is written beneath it. Empty if it is calm.
+    """
+
+    walls: NDArray[np.bool_]
+    goals: dict[int, float]
+    starts: list[int]
+    probe: int | None = None
+    holes: frozenset[int] = frozenset()
+    wind: Sequence[int] = ()
+
+    def labels(self) -> dict[int, str]:
+        """What to write on each goal and start."""
+        goals = {state: f"{reward:g}" for state, reward in self.goals.items()}
+        return goals | dict.fromkeys(self.holes, "H") | dict.fromkeys(self.starts, "S")
 
     def text(self, state: int) -> str:
-        cells = ["#" if wall else "." for wall in self._map.walls.flat] + [""] * len(self._wind)
-        for place, label in (self._labels | {state: "@"}).items():
+        cells = ["#" if wall else "." for wall in self.walls.flat] + [""] * len(self.wind)
+        for place, label in (self._writing | {state: "@"}).items():
             cells[place] = label
-        pad = max(map(len, self._labels.values()))
-        rows = (cells[first : first + self._width] for first in range(0, len(cells), self._width))
+        pad, width = max(map(len, self._writing.values())), self.walls.shape[1]
+        rows = (cells[first : first + width] for first in range(0, len(cells), width))
         return "".join(" ".join(cell.rjust(pad) for cell in row).rstrip() + "\n" for row in rows)
 
     def image(self, state: int) -> Image:
-        image = self._background.copy()
-        self._cell(image, state)[_from_centre(self._pixels) < 0.62] = _AGENT
+        cell = self._cell(image := self._background.copy(), state)
+        cell[_from_centre(len(cell)) < 0.62] = _AGENT
         return image
 
     @cached_property
+    def _writing(self) -> dict[int, str]:
+        labels = self.labels() | ({} if self.probe is None else {self.probe: "P"})
+        for place, push in enumerate(self.wind, start=self.walls.size):
+            labels[place] = f"{'v' if push > 0 else '^'}{abs(push)}" if push else ""
+        return labels
+
+    @cached_property
     def _background(self) -> Image:
-        colours = np.full((*self._map.walls.shape, 3), _FLOOR, np.uint8)
-        for column, push in enumerate(self._wind):
-            colours[:, column] = _tint(_WIND, 0.5 * abs(push) / max(map(abs, self._wind)))
-        colours[self._map.walls] = _WALL
-        for state, colour in _goal_colours(self._map.goals).items():
-            colours[divmod(state, self._width)] = _HOLE if state in self._map.holes else colour
-        if self._wind:
+        colours = np.full((*self.walls.shape, 3), _FLOOR, np.uint8)
+        for column, push in enumerate(self.wind):
+            colours[:, column] = _tint(_WIND, 0.5 * abs(push) / max(map(abs, self.wind)))
+        colours[self.walls] = _WALL
+        for state, colour in _goal_colours(self.goals).items():
+            colours.reshape(-1, 3)[state] = _HOLE if state in self.holes else colour
+        if self.wind:
             colours = np.pad(colours, ((0, 1), (0, 0), (0, 0)), constant_values=_LINE[0])
-        image = colours.repeat(self._pixels, axis=0).repeat(self._pixels, axis=1)
-        if self._pixels >= 8:
-            image[:: self._pixels] = image[:, :: self._pixels] = _LINE
-            for place, label in self._labels.items():
+        pixels = min(max(640 // max(self.walls.shape), 2), 48)
+        image = colours.repeat(pixels, axis=0).repeat(pixels, axis=1)
+        if pixels >= 8:
+            image[::pixels] = image[:, ::pixels] = _LINE
+            for place, label in self._writing.items():
                 _write(self._cell(image, place), label)
         return image
 
     def _cell(self, image: Image, place: int) -> Image:
-        top, left = (self._pixels * index for index in divmod(place, self._width))
-        return image[top : top + self._pixels, left : left + self._pixels]
+        pixels = image.shape[1] // self.walls.shape[1]
+        top, left = (pixels * index for index in divmod(place, self.walls.shape[1]))
+        return image[top : top + pixels, left : left + pixels]
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Map":
+        return self
 
 
-class SquarePainter:
-    """Draws the unit square, with round goals on its border and the agent as a point."""
+class Square:
+    """The unit square, with round goals on its border and the agent as a point."""
 
     _PIXELS, _CHARACTERS = 432, 17
 
@@ -88,7 +111,7 @@ class SquarePainter:
             round((1 - y) * (side - 1)) * side + round(x * (side - 1))
             for x, y in (self._start, point)
         )
-        return Painter(Map(np.zeros((side, side), np.bool_), regions, [start])).text(agent)
+        return Map(np.zeros((side, side), np.bool_), regions, [start]).text(agent)
 
     def image(self, point: Point) -> Image:
         image = self._background.copy()

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from satisficing_rl.envs.matrices import Transitions, transitions_of
 from satisficing_rl.envs.world import World
 
 _LONGEST_LIST = 10_000
@@ -46,18 +45,10 @@ class Lookup:
         self.thresholds = _flat(thresholds(world.probability))
         self.next_state, self.terminated = _flat(world.next_state), _flat(world.terminated)
         self.reward, self.reward_noise = _flat(world.reward), _flat(world.reward_noise)
-        self._transitions: Transitions = {}
 
     def mask_info(self, state: int) -> dict[str, Any]:
         """The allowed actions as Taxi gives them, and as `Discrete.sample` takes them."""
         return {"action_mask": self.world.action_mask[state].astype(np.int8)}
-
-    def transitions(self) -> Transitions:
-        """The table as toy text's `P`, made on first use."""
-        world = self.world
-        columns = world.probability, world.next_state, world.reward, world.terminated
-        self._transitions = self._transitions or transitions_of(*columns)
-        return self._transitions
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Lookup, (self.world,)
@@ -66,39 +57,36 @@ class Lookup:
         return self
 
 
-class ReadAhead:
-    """A generator's uniform numbers, drawn in blocks, since one call costs as much as a step.
+class ReadingAhead:
+    """Draws an environment's uniform numbers in blocks, since one call costs as much as a step.
 
     Nobody can tell: before the generator is shown to other code it is wound back to the next
     unread number, and from then on numbers are drawn one at a time.
-
-    Attributes:
-        unread: The numbers drawn ahead, with the next one last.
-        private: Whether no other code can hold the generator.
     """
 
-    def __init__(self, generator: np.random.Generator | None = None) -> None:
-        self.unread: list[float] = []
-        self.private = False
-        self._generator: Any = generator
+    _unread: list[float]
+    """The numbers drawn ahead, with the next one last."""
 
-    def draw(self) -> float:
-        if self.unread:
-            return self.unread.pop()
-        if self._generator is None:
-            self._generator, self.private = np.random.default_rng(), True
-        if not self.private:
-            return self._generator.random()
-        self.unread += self._generator.random(64)[::-1].tolist()
-        return self.unread.pop()
-
-    def generator(self) -> np.random.Generator | None:
-        """The generator, as it would be if every number had been drawn singly."""
-        if self.unread:
-            self._generator.bit_generator.advance(-len(self.unread))
-            self.unread.clear()
-        self.private = False
+    @property
+    def _np_random(self) -> Any:
+        # Gymnasium's `np_random` and its seeding both go through this attribute.
+        if self._unread:
+            self._generator.bit_generator.advance(-len(self._unread))
+        self._unread, self._is_private = [], False
         return self._generator
+
+    @_np_random.setter
+    def _np_random(self, generator: Any) -> None:
+        self._generator, self._unread, self._is_private = generator, [], False
+
+    def _draw(self) -> float:
+        if not self._unread:
+            if self._generator is None:
+                self._generator, self._is_private = np.random.default_rng(), True
+            if not self._is_private:
+                return self._generator.random()
+            self._unread = self._generator.random(64)[::-1].tolist()
+        return self._unread.pop()
 
 
 class Streams:
@@ -119,24 +107,14 @@ class Streams:
             self._generators[copy] = np.random.default_rng(seed)
             self._next[copy], self._draws_left = self._ends[copy], 0
 
-    def draw_all(self) -> NDArray[np.float64]:
-        """The next number of every copy."""
-        self._reserve()
-        numbers = self._numbers.take(self._next)
-        self._next += 1
-        return numbers
-
-    def draw(self, copies: NDArray[np.intp]) -> NDArray[np.float64]:
-        """The next number of each of these copies."""
-        self._reserve()
-        places = self._next[copies]
-        self._next[copies] = places + 1
-        return self._numbers.take(places)
-
-    def _reserve(self) -> None:
+    def draw(self, copies: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
+        """The next number of each of these copies, or of all."""
         if not self._draws_left:
             self._refill()
         self._draws_left -= 1
+        numbers = self._numbers.take(self._next[copies])
+        self._next[copies] += 1
+        return numbers
 
     def _refill(self) -> None:
         length = self._numbers.shape[1]

@@ -13,16 +13,14 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from satisficing_rl import checks
-from satisficing_rl.envs.base import DrawnEnv, action_number, bad_action, refusing
-from satisficing_rl.envs.maps import Map
+from satisficing_rl.envs.base import DrawnEnv, action_number, bad_action
 from satisficing_rl.envs.matrices import Transitions
-from satisficing_rl.envs.rendering import Painter
-from satisficing_rl.envs.sampling import Lookup, ReadAhead, gaussian
+from satisficing_rl.envs.rendering import Map
+from satisficing_rl.envs.sampling import Lookup, ReadingAhead, gaussian
 from satisficing_rl.envs.world import World
 
 
-@refusing(["world", "P", "initial_state_distrib"])
-class TableEnv(DrawnEnv):
+class TableEnv(ReadingAhead, DrawnEnv):
     """Any `World` as a Gymnasium environment. An observation is the index of the state.
 
     If the world forbids some actions, `info["action_mask"]` has a 1 for each allowed one.
@@ -47,7 +45,7 @@ class TableEnv(DrawnEnv):
         if not isinstance(world, World):
             raise TypeError(f"world must be a World, such as World.from_arrays(P, R): {world!r}")
         super().__init__(render_mode)
-        self._lookup, self._numbers = Lookup(world), ReadAhead()
+        self._lookup, self._np_random = Lookup(world), None
         self.observation_space = gym.spaces.Discrete(world.n_states)
         self.action_space = gym.spaces.Discrete(world.n_actions)
         self.episode = 0
@@ -64,7 +62,7 @@ class TableEnv(DrawnEnv):
     @property
     def P(self) -> Transitions:
         """`P[state][action]` lists (probability, next state, mean reward, terminated)."""
-        return self._lookup.transitions()
+        return self.world.transitions
 
     @property
     def initial_state_distrib(self) -> NDArray[np.float64]:
@@ -80,52 +78,41 @@ class TableEnv(DrawnEnv):
     def s(self, state: int) -> None:
         self.state = checks.whole_number("s", state, 0, self.world.n_states - 1)
 
-    @property
-    def _np_random(self) -> np.random.Generator | None:
-        # Gymnasium's `np_random` and its seeding both go through this attribute.
-        return self._numbers.generator()
-
-    @_np_random.setter
-    def _np_random(self, generator: np.random.Generator | None) -> None:
-        self._numbers = ReadAhead(generator)
-
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         if seed is not None:
             super().reset(seed=checks.whole_number("seed", seed))
-            self._numbers.private = True
+            self._is_private = True
         if self.changes_every and (world := self.world_at(self.episode)) is not self.world:
             self._lookup = Lookup(world)
         self.episode += 1
         table = self._lookup
-        drawn = bisect(table.start_thresholds, self._numbers.draw()) if table.random else 0
+        drawn = bisect(table.start_thresholds, self._draw()) if table.random else 0
         self.state = state = table.starts[drawn]
         if self.render_mode == "human":
             self.render()
         return state, table.mask_info(state) if table.masked else {}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if self.state is None:
+            raise ResetNeeded("Call reset before step")
         table = self._lookup
         try:
             action = index(action)
-            outcome = self.state * table.n_actions + action
         except TypeError:
-            if self.state is None:
-                raise ResetNeeded("Call reset before step") from None
             action = action_number(action, table.n_actions)
-            outcome = self.state * table.n_actions + action
         if not 0 <= action < table.n_actions:
             raise bad_action(action, table.n_actions)
+        outcome = self.state * table.n_actions + action
         if table.random:
             outcome *= table.n_outcomes
-            unread = self._numbers.unread
-            uniform = unread.pop() if unread else self._numbers.draw()
+            uniform = self._unread.pop() if self._unread else self._draw()
             while uniform >= table.thresholds[outcome]:
                 outcome += 1
         reward = table.reward[outcome]
         if table.noisy and table.reward_noise[outcome]:
-            reward += table.reward_noise[outcome] * gaussian(self._numbers.draw())
+            reward += table.reward_noise[outcome] * gaussian(self._draw())
         self.state = state = table.next_state[outcome]
         if self.render_mode == "human":
             self.render()
@@ -133,8 +120,8 @@ class TableEnv(DrawnEnv):
         return state, reward, table.terminated[outcome], False, info
 
     @cached_property
-    def painter(self) -> Painter:
+    def picture(self) -> Map:
         """With no map to draw, the states are laid out row by row in a square."""
         side = math.isqrt(self.world.n_states - 1) + 1
         spare = np.arange(side * side).reshape(side, side) >= self.world.n_states
-        return Painter(Map(spare, goals={}, starts=self._lookup.starts))
+        return Map(spare, goals={}, starts=self._lookup.starts)

@@ -1,18 +1,18 @@
 """Many copies of one world, stepped together by NumPy."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
+from gymnasium.wrappers import TimeLimit
 from numpy.typing import ArrayLike, NDArray
 
 from satisficing_rl import checks
 from satisficing_rl.envs import catalog, rendering
-from satisficing_rl.envs.base import refusing
 from satisficing_rl.envs.sampling import Lookup, Streams, gaussian, thresholds
 from satisficing_rl.envs.table_env import TableEnv
 
@@ -28,8 +28,7 @@ def has_one_table(env: object) -> bool:
     return isinstance(env, TableEnv) and not env.changes_every and not env.world.has_masks
 
 
-@refusing(catalog.SETTINGS)
-class TableVectorEnv(VectorEnv[States, Any, Any]):
+class TableVectorEnv(catalog.FixedSettings, VectorEnv[States, Any, Any]):
     """What `gym.make_vec` returns. From the same seeds it matches `SyncVectorEnv` step for step.
 
     Args:
@@ -103,7 +102,7 @@ class TableVectorEnv(VectorEnv[States, Any, Any]):
         outcomes[restarting] = table.restart_row
         self._deadlines[restarting] = self._clock + self._limit
         if table.random:
-            uniform = self._streams.draw_all()
+            uniform = self._streams.draw()
             outcomes = table.outcomes(outcomes, uniform)
 
         states, rewards = table.next_state.take(outcomes), table.reward.take(outcomes)
@@ -162,7 +161,15 @@ class TableVectorEnv(VectorEnv[States, Any, Any]):
             raise ResetNeeded("Call reset before step")
         given = np.asarray(actions)
         if given.shape != self._rows.shape or given.dtype.kind not in "iu":
-            given = self._whole_numbers(given)
+            # A column is taken too, and so are whole values held as floats or booleans.
+            fits = given.shape in ((self.num_envs,), (self.num_envs, 1))
+            with np.errstate(invalid="ignore"):
+                if not (fits and given.dtype.kind in "biuf" and (given.astype(int) == given).all()):
+                    raise ValueError(
+                        f"actions must be {self.num_envs} whole numbers, "
+                        f"not {given.dtype} values with the shape {given.shape}"
+                    )
+            given = given.ravel()
         whole = given.astype(np.int64, copy=False)
         # Read as unsigned, a negative action is the largest. argmax is quicker than max.
         worst, last = whole.view(np.uint64).argmax(), self._table.last_action
@@ -170,23 +177,10 @@ class TableVectorEnv(VectorEnv[States, Any, Any]):
             raise ValueError(f"actions[{worst}] must be from 0 to {last}, not {given[worst]}")
         return whole
 
-    def _whole_numbers(self, actions: NDArray[Any]) -> States:
-        """Read a column of actions, and whole values held as floats or booleans."""
-        fits = actions.shape in ((self.num_envs,), (self.num_envs, 1))
-        if fits and actions.dtype.kind in "biuf":
-            with np.errstate(invalid="ignore"):
-                whole = actions.astype(np.int64)
-            if (whole == actions).all():
-                return whole.ravel()
-        raise ValueError(
-            f"actions must be {self.num_envs} whole numbers, "
-            f"not {actions.dtype} values with the shape {actions.shape}"
-        )
-
     def _seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None:
             return [None] * self.num_envs
-        if isinstance(seed, Integral) or not np.iterable(seed):
+        if not np.iterable(seed):
             first = checks.whole_number("seed", seed)
             return range(first, first + self.num_envs)
         seeds = [None if each is None else checks.whole_number("seed", each) for each in seed]
@@ -237,3 +231,29 @@ class _Table:
 
     def starts(self, uniform: NDArray[np.float64] | float) -> Any:
         return self._starts[self._start_thresholds.searchsorted(uniform, side="right")]
+
+
+def make_vector(
+    kind: type,
+    num_envs: int = 1,
+    max_episode_steps: int | None = None,
+    autoreset_mode: Any = "NextStep",
+    **kwargs: Any,
+) -> VectorEnv[Any, Any, Any]:
+    """What `gym.make_vec` calls for the registered environments."""
+    if has_one_table(env := kind(**kwargs)):
+        return TableVectorEnv(env, num_envs, max_episode_steps, autoreset_mode)
+
+    def make() -> Any:
+        env = kind(**kwargs)
+        return env if max_episode_steps in (None, -1) else TimeLimit(env, max_episode_steps)
+
+    count = checks.whole_number("num_envs", num_envs, 1, MAX_COPIES)
+    return SyncVectorEnv([make] * count, autoreset_mode=autoreset_mode)
+
+
+def __getattr__(name: str) -> Any:
+    """`VectorRiverSwim` and so on, as Gymnasium does not tell an entry point which id it serves."""
+    if not name.startswith("Vector"):
+        raise AttributeError(name)
+    return partial(make_vector, getattr(catalog, name.removeprefix("Vector")))

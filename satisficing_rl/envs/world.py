@@ -98,15 +98,14 @@ class World:
             action_mask: Whether each action may be chosen, with the shape (n_states, n_actions).
         """
         chance = matrices.transition_matrices(P)
-        n_states, reward = len(chance), matrices.reward_matrices(R, chance.shape)
-        ends = matrices.state_set("terminal", terminal, n_states)
-        matrices.check_payable(R, ends)
+        ends = matrices.state_set("terminal", terminal, len(chance))
+        reward = matrices.reward_matrices(R, chance.shape, ends)
         allowed = _checked("action_mask", action_mask, chance.shape[:2])
         allowed = allowed & ~np.isneginf(reward).all(axis=-1)
         unread = ~allowed | ends[:, None]
         probability, next_state, reward = matrices.outcomes(chance, reward, unread)
         probability = _normalised("P", _checked("P", probability, probability.shape))
-        start = matrices.start_chances(start, n_states)
+        start = matrices.start_chances(start, len(chance))
         return cls(probability, next_state, reward, reward_noise, ends[next_state], start, allowed)
 
     @classmethod
@@ -157,6 +156,12 @@ class World:
         means = (self.probability * self.reward).sum(axis=-1)
         means.flags.writeable = False
         return means
+
+    @cached_property
+    def transitions(self) -> matrices.Transitions:
+        """The table as toy text's `P`."""
+        columns = self.probability, self.next_state, self.reward, self.terminated
+        return matrices.transitions_of(*columns)
 
     def same_as(self, other: "World") -> bool:
         """Whether the two tables have equal contents. `==` compares identity."""
