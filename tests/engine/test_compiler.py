@@ -7,6 +7,7 @@ from pathlib import Path
 import gymnasium as gym
 import numba
 import numpy as np
+import pytest
 
 import satisficing_rl as srl
 from satisficing_rl.engine import kernel
@@ -28,21 +29,22 @@ def test_one_file_imports_numbas_private_parts():
 
 
 @numba.njit
-def second_best(values):
-    return np.argsort(np.array([-value for value in values]))[1]
+def positive(values):
+    return [at for at in range(len(values)) if values[at] > 0]
 
 
 @kernel
 def choose(agent, table, state):
-    return second_best(table[state].q)
+    return positive(table[state].q)[-1]
 
 
-class RunnerUp(srl.QLearning):
+class LastPositive(srl.QLearning):
     rule = srl.QLearning.rule._replace(choose=choose)
 
 
+@pytest.mark.slow
 def test_a_users_kernel_may_allocate_and_call_their_own_compiled_code():
-    agent = RunnerUp(gym.make("SuboptimaWorld-v0"), seed=0)
-    agent.q[40] = 1, 9, 3, 5
-    assert agent.act(40) == 3
-    assert second_best(np.array([2.0, 1.0, 3.0])) == 0
+    agent = LastPositive(gym.make("SuboptimaWorld-v0"), seed=0)
+    agent.q[40] = 1, 9, 3, 0
+    assert agent.act(40) == 2
+    assert positive(np.array([2.0, 0.0, 3.0])) == [0, 2]
