@@ -29,8 +29,7 @@ class Bandit(TableEnv):
             every = checks.whole_number("shuffle_every", every, 1)
             if world.n_actions == 1:
                 raise ValueError("shuffle_every needs at least two arms")
-        self.arms, self.world_seed = world.n_actions, world_seed
-        self.shuffle_every = self.changes_every = every
+        self.arms, self.world_seed, self.shuffle_every = world.n_actions, world_seed, every
         self._first = self._latest = (0, np.arange(self.arms), world)
         super().__init__(world, render_mode)
 
@@ -38,6 +37,10 @@ class Bandit(TableEnv):
     def means(self) -> NDArray[np.float64]:
         """Each arm's mean reward in the current episode."""
         return self.world.mean_reward[0]
+
+    @property
+    def changes_every(self) -> int | None:  # type: ignore[override]
+        return self.shuffle_every
 
     def world_at(self, episode: int) -> World:
         if self.shuffle_every is None:
