@@ -53,13 +53,11 @@ def choose(agent: Struct, table: Structs, state: int) -> int:
 @kernel
 def update(agent: Struct, table: Structs, step: Step) -> None:
     """Forget some of τ(s,·), then Q(s,a) += α δ, then τ. For sample means, α = 1/n on trial n."""
-    forget(agent, table[step.state].tau_curr)
-    forget(agent, table[step.state].tau_post)
-    alpha = (
-        1.0 / (table[step.state].tau_curr[step.action] + 1.0) if agent.sample_means else agent.alpha
-    )
-    error = q_learning_error(agent, table, step)
-    table[step.state].q[step.action] += alpha * error
+    here = table[step.state]
+    forget(agent, here.tau_curr)
+    forget(agent, here.tau_post)
+    alpha = 1.0 / (here.tau_curr[step.action] + 1.0) if agent.sample_means else agent.alpha
+    here.q[step.action] += alpha * q_learning_error(agent, table, step)
     count_trial(agent, table, step)
 
 

@@ -5,6 +5,7 @@ the struct that compiled code reads.
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,21 +21,16 @@ def last_state(agent: Any) -> int:
     return agent.n_states - 1
 
 
+@dataclass(eq=False)
 class Field:
     """A named part of a struct. Whole-number fields need limits if they are used as indices."""
 
+    default: Any = 0
+    low: float = -math.inf
+    high: Limit = math.inf
+    _: KW_ONLY
+    dtype: type = float
     is_parameter = is_scratch = False
-    default: Any
-
-    def __init__(
-        self,
-        default: Any = 0,
-        low: float = -math.inf,
-        high: Limit = math.inf,
-        *,
-        dtype: type = float,
-    ) -> None:
-        self.default, self.low, self.high, self.dtype = default, low, high, dtype
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -49,12 +45,12 @@ class Field:
             raise ValueError(f"{self.name} must hold numbers from {low} to {high}")
 
 
+@dataclass(eq=False)
 class Variable(Field):
     """One number that a rule keeps up to date. `none` is the number that stands for None."""
 
-    def __init__(self, *default_and_limits: Any, dtype: type = float, none: float | None = None):
-        super().__init__(*default_and_limits, dtype=dtype)
-        self.none = none
+    _: KW_ONLY
+    none: float | None = None
 
     def __get__(self, owner: Any, _: type | None = None) -> Any:
         if owner is None:
@@ -122,6 +118,7 @@ class Choice(Parameter):
         return self.options.index(value)
 
 
+@dataclass(eq=False)
 class Table(Field):
     """A value for each state and action, or for each state, or `slots` of them for each.
 
@@ -129,18 +126,11 @@ class Table(Field):
     `is_scratch` before it reads it, so that one is not saved.
     """
 
-    def __init__(
-        self,
-        *default_and_limits: Any,
-        dtype: type = float,
-        per_action: bool = True,
-        slots: int | None = None,
-        is_parameter: bool = False,
-        is_scratch: bool = False,
-    ) -> None:
-        super().__init__(*default_and_limits, dtype=dtype)
-        self.per_action, self.slots, self.is_parameter = per_action, slots, is_parameter
-        self.is_scratch = is_scratch
+    _: KW_ONLY
+    per_action: bool = True
+    slots: int | None = None
+    is_parameter: bool = False
+    is_scratch: bool = False
 
     def shape(self, n_actions: int) -> tuple[int, ...]:
         """The shape of this field in one state's row."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.engine.compiler import Struct, Structs, entry_point, kernel
+from satisficing_rl.engine.compiler import Structs, entry_point
 from satisficing_rl.engine.fields import copy_fields, struct_dtype
-from satisficing_rl.engine.masks import MASKS, is_allowed
+from satisficing_rl.engine.masks import MASKS, first_best
 from satisficing_rl.engine.memory import table_at
 from satisficing_rl.engine.streams import evaluation_seeds
 from satisficing_rl.engine.worlds import PLACE, draw_outcome, draw_start, outcomes_of
@@ -37,15 +37,6 @@ def greedy_returns(
     return means.reshape(members.shape)
 
 
-@kernel
-def _first_best(player: Struct, state: int, values: np.ndarray) -> int:
-    best = -1
-    for action in range(len(values)):
-        if is_allowed(player, state, action) and (best < 0 or values[action] > values[best]):
-            best = action
-    return best
-
-
 @cache
 def _compiled() -> Any:
     def play(players: Structs, stride: int, episodes: int, means: Any) -> None:
@@ -57,7 +48,7 @@ def _compiled() -> Any:
                 state = draw_start(player)
                 for _ in range(player.step_limit):
                     row = table_at(player.table_address + state * stride, player.n_actions, means)
-                    outcomes = outcomes_of(player, state, _first_best(player, state, row))
+                    outcomes = outcomes_of(player, state, first_best(player, state, row))
                     reward, state, terminated = draw_outcome(player, outcomes)
                     total += reward
                     if terminated:

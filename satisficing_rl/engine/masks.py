@@ -63,6 +63,16 @@ def any_allowed(agent: Struct, state: int, n_actions: int) -> int:
 
 
 @kernel
+def first_best(agent: Struct, state: int, values: np.ndarray) -> int:
+    """The first allowed action of greatest value."""
+    best, greatest = 0, -math.inf
+    for action in range(len(values)):
+        if values[action] > greatest and is_allowed(agent, state, action):
+            best, greatest = action, values[action]
+    return best
+
+
+@kernel
 def checked_action(agent: Struct, state: int, action: int, n_actions: int) -> int:
     """A rule's choice, or an allowed action at random if the rule has ignored the mask."""
     if np.uint64(action) >= np.uint64(n_actions):

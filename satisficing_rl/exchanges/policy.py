@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from satisficing_rl.engine import Parameter, Struct, Structs, is_allowed, kernel
+from satisficing_rl.engine import Parameter, Struct, Structs, kernel
+from satisficing_rl.engine.masks import first_best
 from satisficing_rl.engine.rules import NO_ACTION
 from satisficing_rl.envs.reader import spaces_of
 from satisficing_rl.exchanges.base import RETURNS, latest_return
@@ -63,12 +64,10 @@ def offer_own(member: Struct, table: Structs) -> bool:
     """
     has_changed = False
     for state in range(len(table)):
-        row, best, is_timed = table[state], NO_ACTION, member.time_limit > 0.0
+        row, is_timed = table[state], member.time_limit > 0.0
         if row.chosen == NO_ACTION:
             continue
-        for action in range(len(row.q)):
-            if is_allowed(member, state, action) and (best < 0 or row.q[action] > row.q[best]):
-                best = action
+        best = first_best(member, state, row.q)
         has_changed, row.offered[0] = has_changed or best != row.offered[0], best
         for left in range(1, len(row.offered) if is_timed else 0):
             is_timed = is_timed and row.greedy_policy[left - 1] != NO_ACTION

@@ -42,9 +42,6 @@ class Join(NamedTuple):
     episode: int
     newcomers: int
 
-    def apply(self, runs: Any) -> None:
-        runs.join(self.newcomers)
-
 
 class Leave(NamedTuple):
     """A member, given by its seat, its role or "random", leaves before this episode."""
@@ -52,17 +49,11 @@ class Leave(NamedTuple):
     episode: int
     member: int | str
 
-    def apply(self, runs: Any) -> None:
-        runs.leave(self.member)
-
 
 class Move(NamedTuple):
     """The worlds change before this episode: each seat goes on to its world of the next phase."""
 
     episode: int
-
-    def apply(self, runs: Any) -> None:
-        runs.move()
 
 
 Event = Join | Leave | Move
@@ -148,11 +139,17 @@ def train(
                 return
 
 
-def _apply(events: list[Event], runs: Runs, log: Log) -> None:
+def _apply(events: list[Event], runs: Any, log: Log) -> None:
     """Under a budget of steps, a newcomer has as many left as the most of any member who stays."""
     before, left = runs.rows, log.steps_left
     for event in events:
-        event.apply(runs)
+        match event:
+            case Join(newcomers=count):
+                runs.join(count)
+            case Leave(member=who):
+                runs.leave(who)
+            case Move():
+                runs.move()
     if len(left) > 1:
         staying = np.intersect1d(before, runs.rows)
         left[np.setdiff1d(runs.rows, before)] = left[staying if len(staying) else before].max()

@@ -42,7 +42,7 @@ def judge(results: Results) -> Iterator[Claim]:
         f"{shares[MODEST]} with an aspiration of 5",
         above(shares[SHARING], 0.9),
     )
-    regret = {name: _regret(results[name]) for name in results}
+    regret = {name: results.summary(name)["regret"] for name in results}
     for other, how in ((ALONE, "with no aspiration"), (MODEST, "with an aspiration of 5")):
         text = f"Members that share a record have less regret than members alone {how}."
         yield less_regret(text, regret[SHARING], regret[other])
@@ -52,10 +52,6 @@ def draw(results: Results, folder: Path) -> Iterator[Picture]:
     with style.figure(folder / "continuous-goals") as (ax,):
         plot_curves(results, ax=ax)
     yield Picture("continuous-goals", "The returns of four continuous satisficers.")
-
-
-def _regret(runs: xr.Dataset) -> xr.DataArray:
-    return (runs["best_return"] - runs["episode_return"]).sum("episode").mean("member")
 
 
 STUDY = Study(

@@ -7,13 +7,14 @@ truncated.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from satisficing_rl.agents.model_based.model import ModelBased
 from satisficing_rl.engine import Parameter, Struct, Structs, Table, Variable, is_allowed, kernel
-from satisficing_rl.engine.masks import only_allowed
+from satisficing_rl.engine.masks import first_best, only_allowed
 from satisficing_rl.engine.rules import NO_ACTION
 from satisficing_rl.engine.vectors import argmax, vector
 
@@ -59,16 +60,6 @@ def horizon(agent: Struct) -> int:
     # A task without episodes must not make each plan longer than the last.
     longest = agent.longest_episode if agent.episodes else min(agent.longest_episode, 250.0)
     return 4 * max(int(longest), agent.n_listed, 1)
-
-
-@kernel
-def first_best(agent: Struct, state: int, values: np.ndarray) -> int:
-    """The first allowed action of greatest value."""
-    best, greatest = 0, -math.inf
-    for action in range(len(values)):
-        if values[action] > greatest and is_allowed(agent, state, action):
-            best, greatest = action, values[action]
-    return best
 
 
 @kernel
@@ -140,9 +131,7 @@ class FiniteHorizon(ModelBased):
     greedy_policy = Table(
         NO_ACTION, NO_ACTION, last_action, dtype=np.int16, per_action=False, slots=TIMED_STEPS
     )
-    hopeful_policy = Table(
-        NO_ACTION, NO_ACTION, last_action, dtype=np.int16, per_action=False, slots=TIMED_STEPS
-    )
+    hopeful_policy = replace(greedy_policy)
     timed_steps = Variable(0, 0, TIMED_STEPS, dtype=int)
     discount = Variable(0.0)
 

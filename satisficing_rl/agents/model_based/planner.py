@@ -11,6 +11,7 @@ from satisficing_rl.agents.model_based.model import is_due_mid_episode
 from satisficing_rl.agents.model_based.uncertainty import measure_uncertainty, unknown_action
 from satisficing_rl.engine import Parameter, Struct, Structs, Table, Variable, kernel, last_state
 from satisficing_rl.engine.compiler import subroutine
+from satisficing_rl.engine.masks import first_best
 from satisficing_rl.engine.rules import NO_ACTION
 
 
@@ -19,8 +20,8 @@ def back_up_in_place(agent: Struct, table: Structs, state: int) -> float:
     """Gives how far either of the state's values rose, beyond what is too small to count."""
     row = table[state]
     optimism.back_up(agent, table, row, 0, 0.0, agent.lowest_reward * induction.horizon(agent))
-    value = row.q[induction.first_best(agent, state, row.q)]
-    hope = row.hope[induction.first_best(agent, state, row.hope)]
+    value = row.q[first_best(agent, state, row.q)]
+    hope = row.hope[first_best(agent, state, row.hope)]
     rise = max(value - row.value, hope - row.best_hope - search.PRECISION * abs(hope))
     row.value, row.best_hope = value, hope
     return rise - search.PRECISION * agent.reward_scale
@@ -57,7 +58,7 @@ def plan(agent: Struct, table: Structs) -> None:
         settle(agent, table, agent.start_state, floor, affordable)
     for at in range(agent.n_listed):
         state = table[at].listed
-        action = induction.first_best(agent, state, table[state].q)
+        action = first_best(agent, state, table[state].q)
         if action != table[state].greedy_action:
             table[state].greedy_action = action
             decision.leave_policy(agent)

@@ -9,6 +9,7 @@ from satisficing_rl.agents.model_based.model import END, count_step, count_trans
 from satisficing_rl.agents.model_based.planner import Planner, plan_if_due
 from satisficing_rl.agents.model_based.uncertainty import Uncertainty, is_unknown, unknown_action
 from satisficing_rl.engine import Rule, Struct, Structs, Variable, is_allowed, kernel
+from satisficing_rl.engine.masks import first_best
 from satisficing_rl.engine.rules import NO_ACTION, Step
 
 
@@ -24,7 +25,7 @@ def choose(agent: Struct, table: Structs, state: int) -> int:
     is_timed = induction.steps_left(agent) <= agent.timed_steps
     if is_exploring and (is_timed or row.best_hope != row.value):
         return induction.hopeful_action(agent, table, state)
-    return induction.first_best(agent, state, row.q)
+    return first_best(agent, state, row.q)
 
 
 @kernel
@@ -61,7 +62,7 @@ def update(agent: Struct, table: Structs, step: Step) -> None:
         is_scored = not is_exploring and agent.model_age >= decision.FIRST_CHECK
         agent.promised = agent.expected_return if is_scored else -math.inf
         row.starts += 1.0
-    if agent.follows_policy and action != induction.first_best(agent, state, row.q):
+    if agent.follows_policy and action != first_best(agent, state, row.q):
         decision.leave_policy(agent)
     if is_exploring:
         unknown = is_unknown(agent, row, state, action)
