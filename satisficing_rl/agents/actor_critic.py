@@ -1,20 +1,11 @@
 """Actor-critic with a softmax policy (Yano, Aonuma and Asama, eq. 9)."""
 
 from satisficing_rl.agents.tabular import Agent
-from satisficing_rl.engine import (
-    Parameter,
-    Rule,
-    Step,
-    Struct,
-    Structs,
-    Table,
-    kernel,
-    maximum,
-    only_allowed,
-    sample,
-    vector,
-)
-from satisficing_rl.engine.vectors import Vector, exp
+from satisficing_rl.engine.compiler import Struct, Structs, kernel
+from satisficing_rl.engine.fields import Parameter, Table
+from satisficing_rl.engine.masks import only_allowed
+from satisficing_rl.engine.rules import Rule, Step
+from satisficing_rl.engine.vectors import Vector, exp, maximum, sample, vector
 
 
 @kernel

@@ -3,22 +3,12 @@
 import math
 
 from satisficing_rl.agents.tabular import Agent
-from satisficing_rl.engine import (
-    Parameter,
-    Rule,
-    Table,
-    Variable,
-    any_allowed,
-    argmax,
-    kernel,
-    maximum,
-    only_allowed,
-    uniform,
-    vector,
-)
-from satisficing_rl.engine.compiler import Struct, Structs
-from satisficing_rl.engine.rules import Step
-from satisficing_rl.engine.vectors import Vector
+from satisficing_rl.engine.compiler import Struct, Structs, kernel
+from satisficing_rl.engine.fields import Parameter, Table, Variable
+from satisficing_rl.engine.masks import any_allowed, only_allowed
+from satisficing_rl.engine.rules import Rule, Step
+from satisficing_rl.engine.streams import uniform
+from satisficing_rl.engine.vectors import Vector, argmax, maximum, vector
 
 UNSET = -1.0
 

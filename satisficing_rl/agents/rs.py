@@ -5,19 +5,11 @@ import numpy as np
 from satisficing_rl.agents.bandit.arms import Forgetful, forget
 from satisficing_rl.agents.q_learning import q_learning_error
 from satisficing_rl.agents.tabular import Agent
-from satisficing_rl.engine import (
-    Choice,
-    Parameter,
-    Rule,
-    Table,
-    argmax,
-    kernel,
-    only_allowed,
-    vector,
-)
-from satisficing_rl.engine.compiler import Struct, Structs
-from satisficing_rl.engine.rules import Step
-from satisficing_rl.engine.vectors import Vector
+from satisficing_rl.engine.compiler import Struct, Structs, kernel
+from satisficing_rl.engine.fields import Choice, Parameter, Table
+from satisficing_rl.engine.masks import only_allowed
+from satisficing_rl.engine.rules import Rule, Step
+from satisficing_rl.engine.vectors import Vector, argmax, vector
 
 
 @kernel

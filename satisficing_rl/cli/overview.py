@@ -74,7 +74,7 @@ def print_names(kind: str | None) -> None:
     kinds = {
         "environments": _environments(),
         "agents": starmap(_entry, registry.named_agents().items()),
-        "exchanges": starmap(_entry, registry.named_exchanges().items()),
+        "exchanges": starmap(_entry, registry.EXCHANGES.items()),
         "studies": _studies(),
     }
     for title in [kind] if kind else kinds:

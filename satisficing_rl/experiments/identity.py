@@ -261,7 +261,7 @@ class Reach:
                     found[f"the id {name}"] = registry.loaded(spec)
         tables: dict[str, Any] = {
             "agent": registry.named_agents(),
-            "exchange": registry.named_exchanges(),
+            "exchange": registry.EXCHANGES,
             "environment variable": {name: it for name, it in os.environ.items() if name != "_"},
             "value": self._counts_of_runs,
             "module": sys.modules if words & {"import_module", "__import__"} else {},

@@ -11,8 +11,9 @@ import gymnasium as gym
 import pettingzoo
 from gymnasium.envs.registration import load_env_creator
 
-from satisficing_rl import agents, checks, exchanges, sb3
+from satisficing_rl import agents, checks, sb3
 from satisficing_rl.agents.aspiring import Aspiring
+from satisficing_rl.exchanges import EXCHANGES
 
 Factory = Callable[..., Any]
 ENV_SPECS = ChainMap[str, Any](gym.registry, pettingzoo.parallel_registry, pettingzoo.aec_registry)
@@ -43,14 +44,10 @@ def named_agents() -> Mapping[str, Factory]:
     return {**agents.AGENTS, **sb3.AGENTS, **{each.__qualname__: each for each in _ASPIRING}}
 
 
-def named_exchanges() -> Mapping[str, Factory]:
-    return exchanges.EXCHANGES
-
-
 def look_up(kind: str, given: Any) -> Any:
     """The class that `given` names or is, as an "agent" or an "exchange". No exchange is None."""
     if isinstance(given, str):
-        named = named_agents() if kind == "agent" else {"none": None, **named_exchanges()}
+        named = named_agents() if kind == "agent" else {"none": None, **EXCHANGES}
         return named[checks.one_of(kind, given, named)]
     if not (given is None or callable(given)):
         raise TypeError(f"it must be a name or a class, not {given!r}")

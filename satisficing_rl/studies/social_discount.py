@@ -13,7 +13,7 @@ from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import estimate_mean, estimate_share
 from satisficing_rl.exchanges.contests import Contests
-from satisficing_rl.studies.study import Claim, Study, above, all_of, gain, under
+from satisficing_rl.studies.study import Claim, Study, above, all_of, under
 
 PROBE = 36
 """The paper's cell P, at (7, 4)."""
@@ -76,7 +76,7 @@ def judge(results: Results) -> Iterator[Claim]:
     yield Claim(
         "Figure 3: both do at least as well as Ogawa's learner, to half a step.",
         f"Ogawa's: {estimate_mean(steps[OGAWA])} steps, with {solved[OGAWA]:.1%} of runs solved",
-        all_of(under(gain(steps[name], steps[OGAWA]), 0.5) for name in _GROUPS),
+        all_of(under(estimate_mean(steps[name] - steps[OGAWA]), 0.5) for name in _GROUPS),
     )
     effort = results.summary(GROUP)["mean_length"]
     far_sighted = results.summary(FIXED)["mean_length"].sel(gamma=1.0)
@@ -84,7 +84,7 @@ def judge(results: Results) -> Iterator[Claim]:
         "Not from the paper: a fixed γ = 1 learns faster than the group.",
         f"Steps over all episodes: {estimate_mean(far_sighted)} with γ = 1, "
         f"{estimate_mean(effort)} in the group",
-        under(gain(far_sighted, effort), 0),
+        under(estimate_mean(far_sighted - effort), 0),
     )
 
     settled = [episode - 1 for episode in _EPISODES] + [-1]

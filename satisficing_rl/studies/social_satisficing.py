@@ -16,7 +16,7 @@ from satisficing_rl.analysis.overview import Picture
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.statistics import Estimate, estimate_mean, estimate_share
 from satisficing_rl.envs.plots import plot_policy
-from satisficing_rl.studies.study import Claim, Study, Verdict, above, all_of, gain, under
+from satisficing_rl.studies.study import Claim, Study, Verdict, above, all_of, under
 
 BEST, NEAR_BEST, SECOND_BEST = 8.0, 7.9, 7.0
 EPSILON_DECAY = 2000
@@ -69,7 +69,7 @@ def judge(results: Results) -> Iterator[Claim]:
     yield Claim(
         "Figure 3: each further member raises the group's return.",
         "Final return of 1 to 4 members: " + ", ".join(str(estimate_mean(each)) for each in finals),
-        all_of(above(gain(more, fewer), 0) for fewer, more in pairwise(finals)),
+        all_of(above(estimate_mean(more - fewer), 0) for fewer, more in pairwise(finals)),
     )
 
     overtaken, moved_on = second_searches(results[TRACED])

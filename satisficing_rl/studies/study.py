@@ -80,11 +80,6 @@ def all_of(verdicts: Iterable[Verdict]) -> Verdict:
     return False if False in found else None if None in found else True
 
 
-def gain(scores: xr.DataArray, baseline: xr.DataArray) -> Estimate:
-    """The mean difference between runs that share a seed."""
-    return estimate_mean(scores - baseline)
-
-
 def less_regret(
     text: str, regret: xr.DataArray, baseline: xr.DataArray, of: str = "", times: float = 1.0
 ) -> Claim:

@@ -9,17 +9,11 @@ from typing import Any
 import numpy as np
 
 from satisficing_rl.agents.bandit.arms import FAINTEST, BanditAgent, total_pulls, update_mean
-from satisficing_rl.engine import (
-    Choice,
-    Parameter,
-    Rule,
-    Struct,
-    Structs,
-    is_allowed,
-    kernel,
-    uniform,
-)
-from satisficing_rl.engine.compiler import entry_point
+from satisficing_rl.engine.compiler import Struct, Structs, entry_point, kernel
+from satisficing_rl.engine.fields import Choice, Parameter
+from satisficing_rl.engine.masks import is_allowed
+from satisficing_rl.engine.rules import Rule
+from satisficing_rl.engine.streams import uniform
 from satisficing_rl.envs.reader import checked_masks
 
 VERSIONS = (2024, 2022)
