@@ -19,9 +19,9 @@ from satisficing_rl.analysis.summaries import EXTRA_SCORES, SCORES
 from satisficing_rl.exchanges.topology import as_graph
 from satisficing_rl.experiments import registry, spec
 from satisficing_rl.experiments.point import Point
+from satisficing_rl.experiments.recipes import Worlds, namesakes
 from satisficing_rl.experiments.spec import Settings, key_path, located, plain
 from satisficing_rl.experiments.variables import Layout
-from satisficing_rl.experiments.worlds import Worlds, namesakes
 from satisficing_rl.store.folder import Description
 
 _DIMS = ("condition", "run", "member", "episode", "step", "evaluation")

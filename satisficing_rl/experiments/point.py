@@ -11,10 +11,9 @@ import numpy as np
 from satisficing_rl.analysis.summaries import Scoring
 from satisficing_rl.envs.reader import spaces_of
 from satisficing_rl.experiments import variables
-from satisficing_rl.experiments.recipes import check_schedule, exchange_maker, read_members
+from satisficing_rl.experiments.recipes import Worlds, check_schedule, exchange_maker, read_members
 from satisficing_rl.experiments.spec import Settings, digest, located
 from satisficing_rl.experiments.variables import Layout
-from satisficing_rl.experiments.worlds import Worlds
 from satisficing_rl.members.member import Member
 from satisficing_rl.members.tabular import TabularMember
 from satisficing_rl.play.batch import Phase, phases_of, tasks_if_compiled
