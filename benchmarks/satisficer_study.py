@@ -3,7 +3,8 @@
 python benchmarks/satisficer_study.py [goals] [exploration] [held-out] [memory] [records] [claims]
 
 The baselines' best settings are kept in satisficer_tuning.json. One that is missing is tuned and
-added, so delete the file to tune them all again.
+added, so delete the file to tune them all again. A lone Satisficer gets four times a world's runs,
+so that it has as many members as a group.
 """
 
 import argparse
@@ -138,9 +139,9 @@ def goals() -> None:
     others = [agent for agent in GRIDS if agent != "psrl"]
     print_head("World", "Alone", "Four", "The paper's GRC", *others)
     for name, world in (GOALS | TOY_TEXT).items():
-        conditions = [alone(), group(4), group(4, "grc")]
+        conditions = [group(4), group(4, "grc")]
         conditions += [baseline(agent, tuned(agent, name, [world]), world) for agent in others]
-        scores = play(world, conditions, world.runs)
+        scores = play(world, [alone()], 4 * world.runs) + play(world, conditions, world.runs)
         print_row(name, *(with_error(each.regret.values) for each in scores))
 
 

@@ -367,6 +367,18 @@ def test_planning_stays_within_its_budget_in_a_large_world():
     assert history["credit"].min() > -300 * agent.n_states  # The debt of a single plan.
 
 
+def test_a_way_too_long_to_plan_step_by_step_is_planned_without_the_time():
+    # One winding corridor, so the order of the states' numbers is no help.
+    rows = np.array([[*"." * 50], [*"#" * 49, "."], [*"." * 50], [".", *"#" * 49]] * 15)
+    rows[0, 0], rows[-1, 0] = "S", "1"
+    desc = [" ".join(row) for row in rows]
+    env = world("GridWorld-v0", desc=desc, step_cost=1, max_episode_steps=20_000)
+    agent = srl.Satisficer(env, seed=0)
+    agent.learn(20)
+    assert agent.timed_steps == 0
+    assert agent.expected_return == srl.evaluate(agent, episodes=1) == 1 - (30 * 51 - 1)
+
+
 def test_any_transitions_leave_the_model_consistent():
     random, agent = np.random.default_rng(0), srl.Satisficer(world(size=5), seed=0)
     for _ in range(3000):
