@@ -18,6 +18,8 @@ from scipy.stats import gmean, sem
 import satisficing_rl as srl
 
 SIXTEEN = {"agent": "satisficer", "size": 16, "exchange": "policy"}
+NOISY_GROUPS = {"RiverSwim-v0": 200, "Taxi-v4": 24}
+"""How many groups play where one group's regret varies by a third or more."""
 
 
 def policy_worlds() -> dict[str, list[World]]:
@@ -32,8 +34,7 @@ def policy_scores(worlds: list[World], group: dict[str, Any] = SIXTEEN) -> list[
     """By run: regret alone and in the group, and its numbers over those of sharing every step."""
     found = []
     for world in worlds:
-        # RiverSwim's returns vary so much that luck alone moves a member's regret by up to 180.
-        runs = 200 if world.env == "RiverSwim-v0" else max(world.runs // 8 // len(worlds), 2)
+        runs = NOISY_GROUPS.get(world.env, max(world.runs // 8 // len(worlds), 2))
         [alone] = play(world, [{"agent": "satisficer"}], 8 * runs)
         record = ["episode_return", "episode_length", "numbers_sent"]
         [played] = play(world, [group], runs, summaries_only=False, record=record)

@@ -52,7 +52,7 @@ name_of = "{}: {}, {}".format
 EXPERIMENT: dict[str, Any] = {
     "env": "SuboptimaWorld-v0",
     "episodes": 1000,
-    "runs": 20,
+    "runs": 100,
     "summaries_only": True,
     "record": ["numbers_sent"],
     "conditions": {name_of(*case): CASES[case] | AGENTS[case[1]][0] for case in CASES},
