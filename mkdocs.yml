@@ -67,6 +67,7 @@ nav:
       - studies/bandit.md
   - Results:
       - results/bandit-figures.md
+      - results/groups.md
       - benchmarks.md
   - Reference:
       - reference/experiment-files.md

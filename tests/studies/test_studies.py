@@ -33,7 +33,7 @@ def results_of(name):
     conditions = {
         name: each | ({"sweep": {"size": [4]}} if "sweep" in each else {})
         for name, each in sharing.EXPERIMENT["conditions"].items()
-        if name.endswith(("alone", "record", "Satisficer, policy"))
+        if name.endswith(("alone", "record", "Satisficer, policy", "aspiration", "q-values"))
     }
     return srl.run(sharing.EXPERIMENT | {"conditions": conditions, "runs": 20}, workers=1)
 
