@@ -66,8 +66,10 @@ nav:
       - studies/continuous-goals.md
       - studies/bandit.md
   - Results:
-      - results/bandit-figures.md
+      - results/satisficer.md
       - results/groups.md
+      - results/compare.md
+      - results/bandit-figures.md
       - benchmarks.md
   - Reference:
       - reference/experiment-files.md
@@ -78,4 +80,3 @@ nav:
       - architecture.md
   - Appendices:
       - appendix/satisficer-rule.md
-      - appendix/satisficer-tuning.md
