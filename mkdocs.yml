@@ -67,6 +67,8 @@ nav:
       - studies/bandit.md
   - Results:
       - results/satisficer.md
+      - results/continuous-satisficer.md
+      - results/aspiring.md
       - results/groups.md
       - results/compare.md
       - results/bandit-figures.md
