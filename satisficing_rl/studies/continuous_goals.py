@@ -42,7 +42,8 @@ def judge(results: Results) -> Iterator[Claim]:
         f"{shares[MODEST]} with an aspiration of 5",
         above(shares[SHARING], 0.9),
     )
-    regret = {name: results.summary(name)["regret"] for name in results}
+    shortfalls = {name: runs.best_return - runs.episode_return for name, runs in results.items()}
+    regret = {name: each.sum("episode").mean("member") for name, each in shortfalls.items()}
     for other, how in ((ALONE, "with no aspiration"), (MODEST, "with an aspiration of 5")):
         text = f"Members that share a record have less regret than members alone {how}."
         yield less_regret(text, regret[SHARING], regret[other])
