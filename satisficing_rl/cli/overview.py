@@ -19,6 +19,7 @@ from satisficing_rl.analysis.entries import Entry, best_entries, entries
 from satisficing_rl.analysis.results import Results
 from satisficing_rl.analysis.summaries import EVALUATIONS
 from satisficing_rl.envs import ENVIRONMENTS
+from satisficing_rl.exchanges import EXCHANGES
 from satisficing_rl.experiments import capacity, identity, registry
 from satisficing_rl.experiments.plan import Condition, lay_out
 from satisficing_rl.experiments.spec import read_experiment
@@ -74,7 +75,7 @@ def print_names(kind: str | None) -> None:
     kinds = {
         "environments": _environments(),
         "agents": starmap(_entry, registry.named_agents().items()),
-        "exchanges": starmap(_entry, registry.EXCHANGES.items()),
+        "exchanges": starmap(_entry, EXCHANGES.items()),
         "studies": _studies(),
     }
     for title in [kind] if kind else kinds:

@@ -27,6 +27,7 @@ import gymnasium as gym
 
 from satisficing_rl import __version__, global_random
 from satisficing_rl.engine.cache import SOURCE_DIGEST
+from satisficing_rl.exchanges import EXCHANGES
 from satisficing_rl.experiments import bytecode, registry
 from satisficing_rl.experiments.spec import Settings
 from satisficing_rl.store.folder import Inputs
@@ -261,7 +262,7 @@ class Reach:
                     found[f"the id {name}"] = registry.loaded(spec)
         tables: dict[str, Any] = {
             "agent": registry.named_agents(),
-            "exchange": registry.EXCHANGES,
+            "exchange": EXCHANGES,
             "environment variable": {name: it for name, it in os.environ.items() if name != "_"},
             "value": self._counts_of_runs,
             "module": sys.modules if words & {"import_module", "__import__"} else {},
